@@ -7,12 +7,14 @@ from PIL import Image
 from transformers.models.idefics3.image_processing_idefics3 import _resize_output_size_rescale_to_max_len
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
+from pointwright.chat import Message
 from pointwright.dialects import DIALECTS, Qwen3VL, SmolVLM
 from pointwright.geometry import Box, Size
 from pointwright.vlm.tokens import Tokenizer
 
 sizes = st.builds(Size, st.integers(1, 9000), st.integers(1, 9000))
 budgets = st.integers(512 * 512, 20_000_000)
+each_family = pytest.mark.parametrize("family", DIALECTS, ids=lambda family: family.name)
 each_dialect = pytest.mark.parametrize("dialect", [dialect() for dialect in DIALECTS], ids=lambda d: d.name)
 
 
@@ -98,3 +100,26 @@ def test_every_special_token_in_an_instruction_stays_text(tiny_model):
     prompts = tokenizer.prompts([dialect.prompt(image, text) for text in ("Save", "".join(special), "<<image>>")])
     plain, *loaded = ([token for token in branch if token in special.values()] for branch in prompts.branches)
     assert loaded == [plain, plain]
+
+
+@pytest.mark.parametrize(
+    ("budget", "screenshots"),
+    [(512**2, [(1, 1), (1920, 1080)]), (1024**2, [(999, 999), (300, 2000)]), (4096**2, [(4000, 300), (100, 3000)])],
+)
+def test_image_tokens_are_a_tight_bound_on_the_processors(tiny_model, budget, screenshots):
+    dialect = type(tiny_model.dialect)(budget)
+    tokenizer = Tokenizer(tiny_model.folder, dialect)
+
+    def length(*parts):
+        prompts = tokenizer.prompts([[Message("user", [*parts, "Save"])]])
+        return len(prompts.prefix + prompts.branches[0])
+
+    for size in screenshots:
+        taken = length(dialect.fit(Image.new("RGB", size))) - length()
+        assert taken <= dialect.image_tokens(Size(*size)) <= taken * 1.02
+
+
+@each_family
+@given(sizes, budgets)
+def test_no_screenshot_takes_more_than_the_most_tokens(family, screenshot, budget):
+    assert 0 < family(budget).image_tokens(screenshot) <= family(budget).max_image_tokens()

@@ -25,6 +25,7 @@ class Dialect(ABC):
     smallest_max_pixels: ClassVar[int]
     image_end: ClassVar[str]  # What closes an image in the chat template.
     end_of_turn: ClassVar[str]
+    independent_tiles: ClassVar[bool] = False  # The tower sees each tile alone, so equal tiles have equal features.
     # Answers run from 0 to `grid`. The pattern's groups are x and y, both unmatched for a refusal.
     grid: ClassVar[Size]
     answer_pattern: ClassVar[str]
@@ -45,6 +46,10 @@ class Dialect(ABC):
     @abstractmethod
     def processor_size(self) -> dict[str, Any]:
         """The `size` setting under which the processor leaves `input_size` alone."""
+
+    @abstractmethod
+    def image_tokens(self, screenshot: Size) -> int:
+        """The tokens that this screenshot takes in a prompt, separators included. Never too few."""
 
     @abstractmethod
     def max_image_tokens(self) -> int:

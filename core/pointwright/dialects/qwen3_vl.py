@@ -38,6 +38,9 @@ class Qwen3VL(Dialect):
     def processor_size(self) -> dict[str, Any]:
         return {"shortest_edge": _CELL**2, "longest_edge": self.max_pixels}  # Both are areas.
 
+    def image_tokens(self, screenshot: Size) -> int:
+        return self.input_size(screenshot).area // _CELL**2 + 2
+
     def max_image_tokens(self) -> int:
         return self.max_pixels // _CELL**2 + 2
 

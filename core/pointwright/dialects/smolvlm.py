@@ -8,7 +8,9 @@ from pointwright.geometry import Point, Size
 
 _TILE = 512
 _MAX_TILES_A_SIDE = 8  # The processor's ceiling of 4096 px.
-_TOKENS_PER_TILE = 84  # 64 or 81 by model size, and separators.
+_TOKENS_PER_TILE = 66  # 64, a separator and a tag that names the tile's place.
+_TAGGED_A_SIDE = 6  # Further tiles' tags are not in the vocabulary, and are spelled out.
+_TOKENS_TO_SPELL = 9
 
 
 class SmolVLM(Dialect):
@@ -18,6 +20,7 @@ class SmolVLM(Dialect):
     smallest_max_pixels = _TILE * _TILE
     image_end = "<image>"
     end_of_turn = "<end_of_utterance>"
+    independent_tiles = True
     grid = Size(100, 100)
     answer_pattern = "(?:([0-9]{2}) ([0-9]{2})|none)"
     max_answer_tokens = 8
@@ -30,8 +33,17 @@ class SmolVLM(Dialect):
     def processor_size(self) -> dict[str, Any]:
         return {"longest_edge": self._tiles_a_side * _TILE}
 
+    def image_tokens(self, screenshot: Size) -> int:
+        columns, rows = (side // _TILE for side in self.input_size(screenshot))
+        overview = _TOKENS_PER_TILE + 1
+        if columns == rows == 1:
+            return overview
+        spelled = columns * rows - min(columns, _TAGGED_A_SIDE) * min(rows, _TAGGED_A_SIDE)
+        line_breaks = rows + 1
+        return columns * rows * _TOKENS_PER_TILE + spelled * _TOKENS_TO_SPELL + line_breaks + overview
+
     def max_image_tokens(self) -> int:
-        return (self._tiles_a_side**2 + 1) * _TOKENS_PER_TILE
+        return self.image_tokens(Size(_TILE, _TILE))  # A square has the most tiles.
 
     @property
     def _tiles_a_side(self) -> int:
