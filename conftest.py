@@ -15,6 +15,7 @@ from pointwright import hub
 from pointwright.data.settings import MockSettings
 from pointwright.data.synth import synthesize
 from pointwright.errors import PointwrightError
+from pointwright.files import read_json, write_json
 from pointwright.models import resolve_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -32,16 +33,20 @@ def shared():
     return Path(SHARED).resolve()
 
 
-def write_tiny_model(source, folder, text, vision):
-    import torch
-    from transformers import AutoConfig, AutoModelForImageTextToText
-
-    folder.mkdir(exist_ok=True)
+def copy_processor(source, folder):
     for pattern in PROCESSOR_FILES:
         for file in source.glob(pattern):
             if not file.name.endswith(".index.json"):
                 shutil.copyfile(file, folder / file.name)
-    config = AutoConfig.from_pretrained(source)
+    return folder
+
+
+def write_tiny_model(folder, text, vision):
+    """Shrinks the config in `folder`, and writes random weights for it."""
+    import torch
+    from transformers import AutoConfig, AutoModelForImageTextToText
+
+    config = AutoConfig.from_pretrained(folder)
     shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 3}
     # Large weights make positions and attention matter, so that a wrong mask shows in the loss.
     config.text_config.update(shape | {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.2})
@@ -53,27 +58,54 @@ def write_tiny_model(source, folder, text, vision):
 
 
 @pytest.fixture(scope="session")
-def tiny_qwen(tmp_path_factory):
+def qwen_processor():
+    if SHARED:
+        return Path(SHARED) / "models/Qwen3-VL-4B-Instruct"
     try:
-        source = (
-            Path(SHARED) / "models/Qwen3-VL-4B-Instruct"
-            if SHARED
-            else hub.download("Qwen/Qwen3-VL-4B-Instruct", PROCESSOR_FILES)
-        )
+        return hub.download("Qwen/Qwen3-VL-4B-Instruct", PROCESSOR_FILES)
     except PointwrightError as error:
         pytest.skip(f"The Qwen processor is not at hand: {error}")
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen(qwen_processor, tmp_path_factory):
     vision = {"depth": 3, "num_heads": 2, "out_hidden_size": 32, "deepstack_visual_indexes": [0, 1]}
-    return write_tiny_model(source, tmp_path_factory.mktemp("tiny-qwen"), {}, vision)
+    return write_tiny_model(copy_processor(qwen_processor, tmp_path_factory.mktemp("tiny-qwen")), {}, vision)
+
+
+@pytest.fixture(scope="session")
+def tiny_owl(tiny_qwen, tmp_path_factory):
+    """The same weights, under a name that makes them speak `computer_use`."""
+    return shutil.copytree(tiny_qwen, tmp_path_factory.mktemp("tiny-GUI-Owl-1.5-"), dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen25(qwen_processor, tmp_path_factory):
+    """Qwen2.5-VL's model and processor classes, with Qwen3-VL's vocabulary and chat template."""
+    from transformers import Qwen2_5_VLConfig
+
+    folder = copy_processor(qwen_processor, tmp_path_factory.mktemp("tiny-qwen25"))
+    (folder / "video_preprocessor_config.json").unlink()
+    # As published, the limits are under their old names and the language model's settings at the top level.
+    # The limits are narrow, so that it shows if they win over the dialect's.
+    processor = {"processor_class": "Qwen2_5_VLProcessor", "image_processor_type": "Qwen2VLImageProcessor"}
+    write_json(folder / "preprocessor_config.json", processor | {"min_pixels": 100_000, "max_pixels": 200_000})
+    text = {"vocab_size": 151936, "num_hidden_layers": 3, "rope_scaling": {"type": "mrope", "mrope_section": [2, 1, 1]}}
+    Qwen2_5_VLConfig(**text, tie_word_embeddings=True).save_pretrained(folder)
+    write_tiny_model(folder, {}, {"depth": 2, "num_heads": 2, "out_hidden_size": 32, "fullatt_block_indexes": [1]})
+    config = read_json(folder / "config.json")
+    write_json(folder / "config.json", config.pop("text_config") | config | {"sliding_window": 32768})
+    return folder
 
 
 @pytest.fixture(scope="session")
 def tiny_smol(tmp_path_factory):
     source = hub.download("HuggingFaceTB/SmolVLM-256M-Instruct", PROCESSOR_FILES)
     vision = {"num_hidden_layers": 1, "num_attention_heads": 2}
-    return write_tiny_model(source, tmp_path_factory.mktemp("tiny-smol"), {"head_dim": 16}, vision)
+    return write_tiny_model(copy_processor(source, tmp_path_factory.mktemp("tiny-smol")), {"head_dim": 16}, vision)
 
 
-@pytest.fixture(scope="session", params=["tiny_smol", "tiny_qwen"])
+@pytest.fixture(scope="session", params=["tiny_smol", "tiny_qwen", "tiny_qwen25", "tiny_owl"])
 def tiny_model(request):
     return resolve_model(request.getfixturevalue(request.param), max_pixels=1024 * 1024)
 

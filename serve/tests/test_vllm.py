@@ -9,6 +9,7 @@ import pytest
 
 from pointwright.chat import Sampling
 from pointwright.errors import EngineError, PointwrightError
+from pointwright.geometry import Box, Size
 from pointwright.hardware import Gpu
 from pointwright.images import load_image, to_data_url
 from pointwright.models import resolve_model
@@ -20,11 +21,14 @@ from pointwright.train.loop import train
 from pointwright.train.mixture import Ingredient
 from pointwright.train.settings import TrainSettings
 from pointwright.vlm.network import Network
+from pointwright.vlm.tokens import Tokenizer
 
 needs_vllm = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is installed on Linux only")
 
 
 @needs_vllm
+# Each start takes half a minute, and tiny_owl is tiny_qwen with a longer prompt.
+@pytest.mark.parametrize("tiny_model", ["tiny_smol", "tiny_qwen25", "tiny_owl"], indirect=True)
 def test_vllm_sees_the_tokens_of_training_and_its_death_is_reported(tiny_model, screens, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_TARGET_DEVICE", "cpu")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path.parent))
@@ -59,6 +63,23 @@ def test_vllm_sees_the_tokens_of_training_and_its_death_is_reported(tiny_model, 
             reply = httpx2.post(f"{url}/v1/ground", json={"image": to_data_url(screen.image), "instructions": ["x"]})
             assert reply.status_code == httpx2.get(f"{url}/healthz").status_code == 503
             assert "vLLM stopped" in reply.json()["error"]["message"]
+
+
+@needs_vllm
+def test_vllms_grammar_allows_the_tokens_of_training_and_its_reply_keeps_them(tiny_model):
+    import xgrammar
+    from vllm.v1.structured_output.backend_xgrammar import XgrammarBackend
+
+    dialect, tokenizer = tiny_model.dialect, Tokenizer(tiny_model.folder, tiny_model.dialect)
+    everything = xgrammar.TokenizerInfo.from_huggingface(tokenizer.text, stop_token_ids=[tokenizer.end_of_turn])
+    vocabulary = XgrammarBackend._filter_special_tokens(tokenizer.text, everything)
+    grammar = xgrammar.GrammarCompiler(vocabulary).compile_regex(dialect.answer_pattern)
+    texts = [dialect.answer(box, Size(1000, 1000)) for box in (Box(990, 20, 1010, 40), None)]
+    for text, taught in zip(texts, tokenizer.replies(texts), strict=True):
+        matcher = xgrammar.GrammarMatcher(grammar)
+        assert all(matcher.accept_token(token) for token in taught)
+        assert matcher.is_terminated()
+        assert tokenizer.text.decode(taught, skip_special_tokens=True) == text
 
 
 @needs_vllm

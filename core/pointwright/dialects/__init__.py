@@ -1,9 +1,12 @@
-"""One dialect for each supported model family."""
+"""The dialects of the supported model families."""
 
 from pointwright.dialects.base import Dialect
+from pointwright.dialects.computer_use import ComputerUse
 from pointwright.dialects.qwen3_vl import Qwen3VL
+from pointwright.dialects.qwen25_vl import Qwen25VL
 from pointwright.dialects.smolvlm import SmolVLM
 
-DIALECTS: tuple[type[Dialect], ...] = (Qwen3VL, SmolVLM)
+# A family's first dialect is its default.
+DIALECTS: tuple[type[Dialect], ...] = (Qwen3VL, ComputerUse, Qwen25VL, SmolVLM)
 
-__all__ = ["DIALECTS", "Dialect", "Qwen3VL", "SmolVLM"]
+__all__ = ["DIALECTS", "ComputerUse", "Dialect", "Qwen3VL", "Qwen25VL", "SmolVLM"]

@@ -21,14 +21,13 @@ class Dialect(ABC):
 
     name: ClassVar[str]
     model_type: ClassVar[str]  # As in the model's config.json.
+    native_to: ClassVar[tuple[str, ...]] = ()  # Parts of the names of published models that were trained on it.
     default_max_pixels: ClassVar[int]
     smallest_max_pixels: ClassVar[int]
     image_end: ClassVar[str]  # What closes an image in the chat template.
     end_of_turn: ClassVar[str]
     independent_tiles: ClassVar[bool] = False  # The tower sees each tile alone, so equal tiles have equal features.
-    # Answers run from 0 to `grid`. The pattern's groups are x and y, both unmatched for a refusal.
-    grid: ClassVar[Size]
-    answer_pattern: ClassVar[str]
+    answer_pattern: ClassVar[str]  # Its groups are x and y, both unmatched for a refusal.
     max_answer_tokens: ClassVar[int]
 
     def __init__(self, max_pixels: int | None = None) -> None:
@@ -56,6 +55,10 @@ class Dialect(ABC):
         """The most tokens that one image can take, separators included."""
 
     @abstractmethod
+    def grid(self, screenshot: Size) -> Size:
+        """Answers about this screenshot run from 0 to these numbers."""
+
+    @abstractmethod
     def _question(self, instruction: str) -> str: ...
 
     @abstractmethod
@@ -75,7 +78,11 @@ class Dialect(ABC):
 
     def answer(self, box: Box | None, screenshot: Size) -> str:
         """The right reply: the middle of the box, or a refusal."""
-        return self._spell(box and Frame.whole(screenshot, self.grid).from_screen(box.center))
+        if box is None:
+            return self._spell(None)
+        grid = self.grid(screenshot)
+        x, y = Frame.whole(screenshot, grid).from_screen(box.center)
+        return self._spell(Point(min(max(x, 0), grid.width), min(max(y, 0), grid.height)))
 
     def parse(self, reply: str, screenshot: Size) -> Answer:
         """Only a whole, well-formed answer is a click. Nothing is fished out of other text."""
@@ -84,7 +91,10 @@ class Dialect(ABC):
             return Answer("unparsable")
         if match[1] is None:
             return Answer("absent")
-        x, y = Frame.whole(screenshot, self.grid).to_screen(self._place(int(match[1]), int(match[2])))
+        grid, place = self.grid(screenshot), self._place(int(match[1]), int(match[2]))
+        if not Box(0, 0, *grid).contains(place):
+            return Answer("unparsable")
+        x, y = Frame.whole(screenshot, grid).to_screen(place)
         return Answer("found", Point(min(round(x), screenshot.width - 1), min(round(y), screenshot.height - 1)))
 
     def _place(self, x: int, y: int) -> Point:

@@ -21,7 +21,6 @@ class SmolVLM(Dialect):
     image_end = "<image>"
     end_of_turn = "<end_of_utterance>"
     independent_tiles = True
-    grid = Size(100, 100)
     answer_pattern = "(?:([0-9]{2}) ([0-9]{2})|none)"
     max_answer_tokens = 8
 
@@ -45,6 +44,9 @@ class SmolVLM(Dialect):
     def max_image_tokens(self) -> int:
         return self.image_tokens(Size(_TILE, _TILE))  # A square has the most tiles.
 
+    def grid(self, screenshot: Size) -> Size:
+        return Size(100, 100)
+
     @property
     def _tiles_a_side(self) -> int:
         return min(_MAX_TILES_A_SIDE, math.isqrt(self.max_pixels) // _TILE)
@@ -55,7 +57,7 @@ class SmolVLM(Dialect):
     def _spell(self, grid_point: Point | None) -> str:
         if grid_point is None:
             return "none"
-        return " ".join(f"{min(99, max(0, int(value))):02d}" for value in grid_point)
+        return " ".join(f"{min(99, int(value)):02d}" for value in grid_point)
 
     def _place(self, x: int, y: int) -> Point:
         # Two digits name a cell, and the click goes to its middle.

@@ -15,7 +15,6 @@ from pointwright.chat import Chat, Reply, Sampling
 from pointwright.engines.connection import Connection
 from pointwright.engines.remote import RemoteEngine
 from pointwright.errors import EngineError, PointwrightError
-from pointwright.files import read_json
 from pointwright.hardware import Gpu
 from pointwright.models import Model
 from pointwright.progress import say
@@ -54,7 +53,7 @@ def launch_flags(model: Model, socket: Path, memory_share: float) -> list[str]:
 
 def memory_share(gpu: Gpu, model: Model) -> float:
     """What the model can use, so that a large card has room for a second server; less if less is free."""
-    text = read_json(model.folder / "config.json")["text_config"]
+    text = model.text_config
     head_size = text.get("head_dim") or text["hidden_size"] // text["num_attention_heads"]
     # Keys and values of the longest prompt, at two bytes each.
     prompt_gib = model.max_tokens * text["num_hidden_layers"] * text["num_key_value_heads"] * head_size * 4 / 2**30
