@@ -1,0 +1,14 @@
+# GUI-Owl-1.5-4B at up to 4K, for one CUDA GPU with 24 GB or more.
+model:
+  base: mPLUG/GUI-Owl-1.5-4B-Instruct
+  dialect: computer_use
+  max_pixels: 8355840  # 3840x2176: a 4K screen is not shrunk.
+data:
+  screens: 4000
+  validation_screens: 200
+  heldout_screens: 200
+train:
+  learning_rate: 2.0e-5  # Gentler than `gpu`: this base already grounds well, and has more to lose.
+  screens_per_step: 8
+eval:
+  benchmarks: [heldout, screenspot]
