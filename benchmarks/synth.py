@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import os
-import platform
 import statistics
 import subprocess
 import sys
@@ -15,18 +13,17 @@ from importlib.metadata import version
 from pathlib import Path
 
 import psutil
+from reporting import CORES, write_report
 
 from pointwright.agent.chromium import installed_chromium
 from pointwright.data.mock.stage import standalone_html
 from pointwright.data.settings import MockSettings
 from pointwright.data.synth import plan_screen
 from pointwright.dataset import Dataset
-from pointwright.files import write_json
 from pointwright.images import image_size
 
 SEED = 2027
 SCREENS = {"1080p": ("1920x1080", 1, 96), "4k": ("1920x1080", 2, 72), "4k-dense": ("3840x2160", 1, 48)}
-CORES = os.cpu_count() or 1
 Command = Sequence[object]
 
 
@@ -106,14 +103,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             memory[screens] = peak_megabytes(screens, Path(folder))
     report = {
-        "hardware": {"machine": platform.machine(), "cores": CORES, "memory": psutil.virtual_memory().total},
         "versions": {name: version(name) for name in ("pointwright", "playwright", "pillow")},
         "screens": SCREENS,
         "seconds": seconds,
         "peak_megabytes": memory,
         "ratios": ratios,
     }
-    write_json(Path("runs/bench/synth.json"), report)
+    write_report("synth", report)
     print(json.dumps({"ratios": ratios, "peak_megabytes": memory}, indent=2))
 
 
