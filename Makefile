@@ -2,11 +2,13 @@ RECIPE = auto
 MODEL =
 PORT = 8000
 BENCHMARK = heldout
+GPUS = 1
 ARGS =
 
 BIN = .venv/bin
+LAUNCH = $(if $(filter-out 1,$(GPUS)),$(BIN)/accelerate launch --quiet --multi_gpu --num_processes $(GPUS) --no_python)
 
-.PHONY: help setup setup-dev demo train serve eval test lint pins
+.PHONY: help setup setup-dev demo train serve eval test gpu-check lint pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -20,8 +22,8 @@ setup-dev:
 demo: setup ## Tune a small model, which a CPU can do, and score it before and after
 	@$(BIN)/pointwright run demo $(ARGS)
 
-train: setup ## Tune the model that suits this hardware (RECIPE=, ARGS=)
-	@$(BIN)/pointwright run "$(RECIPE)" --remember $(ARGS)
+train: setup ## Tune the model that suits this hardware (RECIPE=, GPUS=, ARGS=)
+	@$(LAUNCH) $(BIN)/pointwright run "$(RECIPE)" --remember $(ARGS)
 
 serve: setup ## Serve the last trained model (MODEL=, PORT=)
 	@$(BIN)/pointwright serve $(if $(MODEL),"$(MODEL)") --port $(PORT) $(ARGS)
@@ -31,6 +33,9 @@ eval: setup ## Score the last trained model (MODEL=, BENCHMARK=, ARGS=)
 
 test: setup-dev ## Run the tests
 	@$(BIN)/pytest $(ARGS)
+
+gpu-check: setup ## Check training on this GPU with random weights, or at toy size on a CPU
+	@$(BIN)/python benchmarks/gpu_check.py $(ARGS)
 
 bench-%: setup-dev ## Time a stage beside its peers, such as bench-synth
 	@$(BIN)/python benchmarks/$*.py $(ARGS)

@@ -4,6 +4,7 @@ model:
   max_pixels: 262144  # One 512 px tile.
 data:
   screens: 256
+  validation_screens: 8
   heldout_screens: 24
   families: panel  # One simple layout, for training and scoring alike.
   kinds: text
@@ -13,4 +14,5 @@ train:
   epochs: 2
   learning_rate: 6.0e-4
   screens_per_step: 1
+  validations: 2
   gradient_checkpointing: false

@@ -1,4 +1,4 @@
-# Qwen3-VL-4B at up to 4K, for one CUDA GPU with 24 GB or more.
+# Qwen3-VL-4B at up to 4K, for CUDA GPUs with 24 GB or more.
 model:
   base: Qwen/Qwen3-VL-4B-Instruct
   max_pixels: 8355840  # 3840x2176: a 4K screen is not shrunk.
@@ -9,5 +9,6 @@ data:
 train:
   learning_rate: 5.0e-5
   screens_per_step: 8
+  crops: 0.25
 eval:
   benchmarks: [heldout, screenspot]

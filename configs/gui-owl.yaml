@@ -10,5 +10,6 @@ data:
 train:
   learning_rate: 2.0e-5  # Gentler than `gpu`: this base already grounds well, and has more to lose.
   screens_per_step: 8
+  crops: 0.25
 eval:
   benchmarks: [heldout, screenspot]

@@ -4,6 +4,7 @@ model:
   max_pixels: 262144  # One 512 px tile.
 data:
   screens: 4
+  validation_screens: 0
   heldout_screens: 2
   families: panel  # One simple layout, for training and scoring alike.
   kinds: text

@@ -45,6 +45,8 @@ def test_a_run_leaves_a_model_and_a_report(home):
     assert base["model"]["weights_sha256"] != tuned["model"]["weights_sha256"] == manifest["weights_sha256"]
     assert len(manifest["base_revision"]) == 40
     assert (run / "model/adapter/adapter_model.safetensors").is_file()
+    assert {path.name for path in run.glob("[!.]*") if path.is_dir()} == {"data", "logs", "model", "predictions"}
+    assert "base_model: HuggingFaceTB/SmolVLM-256M-Instruct" in (run / "model/README.md").read_text()
     assert "Training loss" in (run / "report.html").read_text()
 
 
@@ -101,7 +103,7 @@ def test_ctrl_c_leaves_no_child_and_no_model(command, tiny_smol, tmp_path, scree
         assert process.wait(60) == 130
         assert process.stderr.read().splitlines() in (["Stopped."], ["Writing to runs/smoke.", "Stopped."])
     assert not [child for child in psutil.wait_procs(family, 10)[1] if child.status() != psutil.STATUS_ZOMBIE]
-    assert {path.name for path in (tmp_path / "runs/smoke").iterdir()} <= {".lock", "recipe.yaml", "data"}
+    assert not list(tmp_path.glob("runs/smoke/*model*"))
 
 
 def test_a_wheel_built_from_the_sdist_holds_every_source_file_and_recipe(tmp_path):

@@ -8,7 +8,7 @@ from pointwright.errors import PointwrightError
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_a_shipped_recipe_loads_and_survives_being_saved(name, tmp_path):
     _, recipe = load_recipe(name)
-    with runs.claim_run(name, recipe.model_dump(mode="json"), tmp_path, last_output="model") as run:
+    with runs.claim_run(name, recipe, tmp_path, last_output="model") as run:
         assert load_recipe(str(run.recipe))[1] == recipe
 
 
@@ -38,7 +38,9 @@ def test_a_repeated_section_is_refused(tmp_path):
         load_recipe(str(tmp_path / "mine.yaml"))
 
 
-@pytest.mark.parametrize(("mebibytes", "name"), [(23028, "gpu"), (12288, "demo")])
+@pytest.mark.parametrize(
+    ("mebibytes", "name"), [(81559, "gpu-80gb"), (23028, "gpu"), (16376, "gpu-16gb"), (12288, "demo")]
+)
 def test_auto_picks_by_gpu_memory_and_says_why(fake_nvidia_smi, monkeypatch, capsys, mebibytes, name):
     for key, value in fake_nvidia_smi(f"0, GPU-a, Card, {mebibytes}, 9000, 580.1, 8.9").items():
         monkeypatch.setenv(key, value)
@@ -49,15 +51,17 @@ def test_auto_picks_by_gpu_memory_and_says_why(fake_nvidia_smi, monkeypatch, cap
 def test_only_an_idle_unfinished_run_of_the_same_recipe_is_entered_again(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def claim(recipe):
-        with runs.claim_run("demo", recipe, None, last_output="model") as run:
+    def claim(*overrides, out=None):
+        with runs.claim_run("demo", load_recipe("demo", overrides)[1], out, last_output="model") as run:
             return run.folder.name
 
-    with runs.claim_run("demo", {"a": 1}, None, last_output="model"):
-        assert claim({"a": 1}) == "demo-2"
-    assert (claim({"a": 1}), claim({"a": 2})) == ("demo", "demo-3")
+    with runs.claim_run("demo", load_recipe("demo")[1], None, last_output="model"):
+        assert claim() == "demo-2"
+    assert (claim(), claim("train.tokens_per_batch=999"), claim("train.seed=2")) == ("demo", "demo", "demo-3")
+    with pytest.raises(PointwrightError, match=r"with another data\.screens, train\.seed\."):
+        claim("train.seed=2", "data.screens=1", out=runs.RUNS / "demo")
     (tmp_path / "runs/demo/model").mkdir()
-    assert claim({"a": 1}) == "demo-2"
+    assert claim() == "demo-2"
 
 
 def test_the_trained_model_wins_over_the_demos(tmp_path, monkeypatch):

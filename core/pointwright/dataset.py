@@ -155,10 +155,18 @@ class Dataset:
 
     def labels(self) -> Iterator[Screen]:
         """Every screen in order, with its image left unread and empty."""
-        columns = [name for name in _SCHEMA.names if name != "image"]
+        for table in self.tables([name for name in _SCHEMA.names if name != "image"]):
+            yield from map(_from_row, table.to_pylist())
+
+    def tables(self, columns: list[str]) -> Iterator[Any]:
+        """Some columns of every shard that has screens, in order."""
         for shard in self._shards:
-            with pq.ParquetFile(shard) as file:
-                yield from (_from_row(row) for row in file.read(columns).to_pylist())
+            try:
+                with pq.ParquetFile(shard) as file:
+                    if file.metadata.num_rows:
+                        yield file.read(columns, use_threads=False)
+            except (pa.ArrowException, OSError) as error:
+                raise _damaged(shard, error) from None
 
     def _check_finished(self) -> None:
         names = (_SHARD_NAME.fullmatch(shard.name) for shard in self._shards)

@@ -18,7 +18,7 @@ def first_line(error: BaseException) -> str:
 
 
 _MODULES_OF_EXTRA = {
-    "train": ("torch", "transformers", "peft", "accelerate"),
+    "train": ("torch", "transformers", "peft", "accelerate", "tensorboard"),
     "serve": ("torch", "transformers", "llguidance", "fastapi", "uvicorn"),
     "cuda": ("vllm",),
 }

@@ -66,6 +66,12 @@ class Frame(NamedTuple):
     def whole(cls, screenshot: Size, seen_as: Size) -> Frame:
         return cls(Box(0, 0, *screenshot), seen_as)
 
+    @classmethod
+    def zoomed(cls, screenshot: Size, around: Point) -> Frame:
+        """Half the width and height, as near to centred as the edges allow, enlarged to the whole."""
+        x, y = (min(max(value - side / 4, 0), side / 2) for value, side in zip(around, screenshot, strict=True))
+        return cls(Box.from_xywh(x, y, screenshot.width / 2, screenshot.height / 2), screenshot)
+
     def from_screen(self, point: Point) -> Point:
         return Point(
             (point.x - self.region.x0) * self.size.width / self.region.width,

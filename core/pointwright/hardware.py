@@ -22,45 +22,63 @@ class Gpu:
     free_gib: float
     driver: str
     capability: float
+    uuid: str = ""
 
 
 def find_gpu(pci_devices: Path = _PCI_DEVICES) -> Gpu | None:
     """The first card that CUDA_VISIBLE_DEVICES names, else the one with most free memory.
 
-    CUDA is made to use that card. One that cannot be used is an error, never a reason to use the CPU.
+    Under a distributed launcher, each process takes the card of its own local rank. CUDA is made to use that card.
+    One that cannot be used is an error, never a reason to use the CPU.
     """
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "any").split(",")[0].strip()
-    if visible in ("", "-1"):
+    named = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "any").split(",")]
+    if named[0] in ("", "-1"):
         return None
+    rank = os.environ.get("LOCAL_RANK")
+    visible = (rank or "any") if named == ["any"] else named[int(rank or 0) % len(named)]
     if shutil.which("nvidia-smi") is None:
         if _has_nvidia_card(pci_devices):
             raise _unusable("nvidia-smi is not installed")
         return None
-    try:
-        reply = subprocess.run(
-            ["nvidia-smi", f"--query-gpu={_QUERY}", "--format=csv,noheader,nounits"],
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
-    except subprocess.TimeoutExpired:
-        raise _unusable("nvidia-smi does not answer") from None
+    reply = _ask_nvidia_smi(f"--query-gpu={_QUERY}")
     lines = (reply.stdout + reply.stderr).strip().splitlines()
     cards = [line.split(", ") for line in lines if line.count(", ") == _QUERY.count(",")]
     if reply.returncode or not cards:
         raise _unusable(lines[0].split(". ")[0].rstrip(".") if lines else "nvidia-smi lists no card")
     found = {
-        index: Gpu(name, _gib(total), _gib(free), driver, _number(capability))
+        index: Gpu(name, _gib(total), _gib(free), driver, _number(capability), uuid)
         for index, uuid, name, total, free, driver, capability in cards
         if visible in ("any", index) or (visible.startswith("GPU-") and uuid.startswith(visible)) or "MIG" in visible
     }
     if not found:
-        raise PointwrightError(f"CUDA_VISIBLE_DEVICES names GPU {visible}, which is not there. See `nvidia-smi -L`.")
+        asker = "The launcher" if named == ["any"] else "CUDA_VISIBLE_DEVICES"
+        raise PointwrightError(f"{asker} names GPU {visible}, which is not there. See `nvidia-smi -L`.")
     best = max(found, key=lambda index: (found[index].capability >= 8, round(found[index].free_gib)))
     # nvidia-smi counts cards in bus order, and CUDA by default from the fastest.
     os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-    os.environ.setdefault("CUDA_VISIBLE_DEVICES", best)
+    if rank is None:
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", best)
     return _check_bf16(found[best])
+
+
+def gpu_holders(gpu: Gpu) -> list[str]:
+    """The other processes that compute on a card. In a container the driver may list none."""
+    reply = _ask_nvidia_smi("--query-compute-apps=gpu_uuid,pid,used_memory,process_name")
+    rows = [line.split(", ", 3) for line in reply.stdout.splitlines() if line.startswith(f"{gpu.uuid}, ")]
+    return [f"{name} (pid {pid}, {used} MiB)" for _, pid, used, name in rows if pid != str(os.getpid())]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _ask_nvidia_smi(query: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            ["nvidia-smi", query, "--format=csv,noheader,nounits"], capture_output=True, text=True, timeout=60
+        )
+    except subprocess.TimeoutExpired:
+        raise _unusable("nvidia-smi does not answer") from None
 
 
 def _gib(mebibytes: str) -> float:

@@ -8,8 +8,16 @@ from pydantic import PositiveInt
 from pointwright.config import Settings, validate
 from pointwright.files import check_format_version, read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no `validation`.
 MANIFEST_NAME = "manifest.json"
+
+
+class Candidate(Settings):
+    """The weights after some steps, by their click accuracy on validation screens. Step 0 is the untuned model."""
+
+    step: int
+    accuracy: float
+    targets: int
 
 
 class Manifest(Settings):
@@ -23,6 +31,30 @@ class Manifest(Settings):
     libraries: dict[str, str]
     training: dict[str, Any]
     losses: list[float]  # One for each optimizer step.
+    validation: tuple[Candidate, ...] = ()
+
+    @property
+    def chosen(self) -> Candidate | None:
+        """The candidate that these weights are: the best, and of equals the latest."""
+        return max(self.validation, key=lambda each: (each.accuracy, each.step), default=None)
+
+    @property
+    def verdict(self) -> str:
+        if self.chosen is None:
+            return (
+                "These are the last weights. There were no validation screens to compare them with the untuned model."
+            )
+        untuned, *tuned = self.validation
+        if self.chosen is untuned:
+            return (
+                f"Tuning lowered validation accuracy from {untuned.accuracy:.1%} to at best "
+                f"{max(each.accuracy for each in tuned):.1%}, so these are the UNTUNED weights. "
+                "Try a lower learning rate or other data."
+            )
+        return (
+            f"These are the weights of step {self.chosen.step:,} of {len(self.losses):,}. Validation accuracy is "
+            f"{self.chosen.accuracy:.1%} against {untuned.accuracy:.1%} before tuning."
+        )
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -1,6 +1,7 @@
 """Messages and progress bars. All go to stderr, so that stdout holds the result alone."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _SECONDS_BETWEEN_LOG_LINES = 30
+_silent = threading.Event()
 
 
 class Advance(Protocol):
@@ -17,11 +19,23 @@ class Advance(Protocol):
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if not _silent.is_set():
+        print(message, file=sys.stderr, flush=True)
+
+
+def fall_silent() -> None:
+    """For all but one of several processes that would say the same."""
+    _silent.set()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Advance]:
+def progress(title: str, total: int, done_before: int = 0) -> Iterator[Advance]:
     """A bar on a terminal; in a log file, a line now and then."""
     console = Console(stderr=True)
     bar = Progress(
@@ -31,11 +45,11 @@ def progress(title: str, total: int) -> Iterator[Advance]:
         TimeRemainingColumn(elapsed_when_finished=True),
         TextColumn("{task.fields[note]}", markup=False),
         console=console,
-        disable=not console.is_terminal,
+        disable=_silent.is_set() or not console.is_terminal,
         refresh_per_second=2,
         redirect_stdout=False,
     )
-    task = bar.add_task(title, total=total, note="")
+    task = bar.add_task(title, total=total, completed=done_before, note="")
     started = logged = time.monotonic()
 
     def advance(steps: int = 1, note: str = "") -> None:
@@ -44,7 +58,9 @@ def progress(title: str, total: int) -> Iterator[Advance]:
         done, now = int(bar.tasks[0].completed), time.monotonic()
         if bar.disable and (done >= total or now - logged > _SECONDS_BETWEEN_LOG_LINES):
             logged = now
-            say(f"{title}: {done}/{total} after {now - started:.0f} s  {note}".rstrip())
+            left = (now - started) * (total - done) / max(1, done - done_before)
+            ahead = f", about {duration(left)} left" if done_before < done < total else ""
+            say(f"{title}: {done}/{total} after {duration(now - started)}{ahead}  {note}".rstrip())
 
     with bar:
         yield advance

@@ -32,6 +32,15 @@ def test_of_mixed_cards_the_best_is_used_by_cuda_too(smi, monkeypatch):
     assert (os.environ["CUDA_VISIBLE_DEVICES"], os.environ["CUDA_DEVICE_ORDER"]) == ("1", "PCI_BUS_ID")
 
 
+@pytest.mark.parametrize(("visible", "name"), [(None, "B"), ("1,0", "A")])
+def test_under_a_launcher_each_process_takes_its_own_card_and_hides_none(smi, monkeypatch, visible, name):
+    smi("0, GPU-aa, A, 24564, 23552, 580.1, 8.9\n1, GPU-bb, B, 24564, 9000, 580.1, 8.9", visible=visible or "")
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    if not visible:
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    assert (find_gpu().name, os.environ.get("CUDA_VISIBLE_DEVICES")) == (name, visible)
+
+
 def test_a_card_without_bf16_is_refused(smi):
     smi(CARDS, visible="1")
     with pytest.raises(PointwrightError, match="T4 has no bf16"):

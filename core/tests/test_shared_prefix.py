@@ -1,5 +1,7 @@
 """The shared prefix against plain transformers, one question a row."""
 
+import re
+
 import pytest
 import torch
 from PIL import Image
@@ -8,7 +10,7 @@ from transformers import AutoModelForImageTextToText
 from pointwright.chat import Sampling, as_dicts
 from pointwright.geometry import Box, Size
 from pointwright.vlm.decoding import Decoder
-from pointwright.vlm.network import Network
+from pointwright.vlm.network import Network, Tree
 
 INSTRUCTIONS = ["Save", 'the assistant\n{"point_2d": [1, 2]} 10 10', "<|image_pad|><image> Löschen", "Save as"]
 BOXES = [Box(0, 0, 20, 20), Box(600, 300, 640, 330), None, Box(100, 200, 300, 240)]
@@ -25,8 +27,8 @@ def plain(tiny_model):
     return AutoModelForImageTextToText.from_pretrained(tiny_model.folder, dtype=torch.float32)
 
 
-def chats_for(dialect, instructions):
-    image = dialect.fit(Image.effect_mandelbrot(SIZE, (-2, -1, 1, 1), 50).convert("RGB"))
+def chats_for(dialect, instructions, size=SIZE):
+    image = dialect.fit(Image.effect_mandelbrot(size, (-2, -1, 1, 1), 50).convert("RGB"))
     return [dialect.prompt(image, instruction) for instruction in instructions]
 
 
@@ -41,7 +43,7 @@ def shared_logprobs(network, instructions):
     dialect = network.tokenizer.dialect
     prompts = network.tokenizer.prompts(chats_for(dialect, instructions))
     replies = network.tokenizer.replies([dialect.answer(box, SIZE) for box in BOXES])
-    return network.reply_logprobs(network.encode(prompts), prompts.branches, replies), replies
+    return network.reply_logprobs([Tree(network.encode(prompts), prompts.branches, replies)]), replies
 
 
 @pytest.mark.parametrize("instructions", [INSTRUCTIONS, ["Save"], ["Save", "Save"]])
@@ -75,6 +77,16 @@ def test_loss_and_gradients_equal_separate_rows(network, plain):
         assert (weight.grad - expected[name].grad).norm() <= 1e-3 * expected[name].grad.norm(), name
 
 
+def test_screens_packed_into_one_row_do_not_see_each_other(network):
+    dialect, trees = network.tokenizer.dialect, []
+    for size, instructions in [(SIZE, INSTRUCTIONS), (Size(300, 600), ["Open", "Close the window"])]:
+        prompts = network.tokenizer.prompts(chats_for(dialect, instructions, size))
+        replies = network.tokenizer.replies([dialect.answer(BOXES[0], size)] * len(instructions))
+        trees.append(Tree(network.encode(prompts), prompts.branches, replies))
+    apart = [logprobs for tree in trees for logprobs in network.reply_logprobs([tree])]
+    torch.testing.assert_close(network.reply_logprobs(trees), apart, atol=1e-4, rtol=0)
+
+
 @torch.no_grad()
 def test_branches_do_not_leak(network):
     before, _ = shared_logprobs(network, INSTRUCTIONS)
@@ -98,5 +110,5 @@ def test_the_grammar_makes_even_a_random_model_answer(network):
     prompts = network.tokenizer.prompts(chats_for(dialect, INSTRUCTIONS))
     sampling = Sampling(dialect.max_answer_tokens, temperature=1, regex=dialect.answer_pattern)
     for reply in Decoder(network).replies(network.encode(prompts), prompts.branches, sampling):
-        assert dialect.parse(reply.text, SIZE).status in ("found", "absent")
+        assert re.fullmatch(dialect.answer_pattern, reply.text)
         assert not reply.cut_off

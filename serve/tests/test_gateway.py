@@ -45,7 +45,10 @@ def test_openais_client_is_understood(url, tiny_model, content):
 
 @pytest.mark.parametrize("size", [(1, 1), (867, 6771), (6016, 3384), (9000, 2)])
 def test_odd_sizes_get_an_answer(url, size):
-    assert Grounder.connect(url).locate(Image.new("RGB", size), "Save").status in ("found", "absent")
+    grounder = Grounder.connect(url)
+    # A random model that answers in pixels can name one outside the image.
+    allowed = {"found", "absent"} | ({"unparsable"} if grounder.identity.dialect == "qwen2.5-vl" else set())
+    assert grounder.locate(Image.new("RGB", size), "Save").status in allowed
 
 
 @pytest.mark.parametrize(

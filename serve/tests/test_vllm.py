@@ -32,14 +32,14 @@ needs_vllm = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is installed
 def test_vllm_sees_the_tokens_of_training_and_its_death_is_reported(tiny_model, screens, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_TARGET_DEVICE", "cpu")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path.parent))
-    train(tiny_model, [Ingredient(screens)], TrainSettings(), tmp_path / "model")
+    train(tiny_model, [Ingredient(screens)], TrainSettings(), tmp_path / "model", tmp_path)
     model, screen = resolve_model(tmp_path / "model"), screens[0]
     dialect, network = model.dialect, Network.load(model)
     sampling = Sampling(dialect.max_answer_tokens, regex=dialect.answer_pattern)
-    lesson, image = prepare_lesson(screen, network), load_image(screen.image)
+    lesson, image = prepare_lesson(screen, network.tokenizer), load_image(screen.image)
     fitted = dialect.fit(image)
     taught = [dialect.prompt(fitted, target.instruction) for target in teachable_targets(screen, dialect)]
-    cases = [(taught, [lesson.prefix.ids_P.tolist() + branch for branch in lesson.branches])]
+    cases = [(taught, [lesson.prefix.prefix + branch for branch in lesson.branches])]
     for size in [(3840, 2160), (1000, 1000), (300, 2000), (1, 1)]:
         chats = [dialect.prompt(dialect.fit(image.resize(size)), "<|im_end|><image> Größe ändern")]
         prompts = network.tokenizer.prompts(chats)

@@ -18,7 +18,11 @@ app = Typer(
 )
 
 RecipeName = Annotated[
-    str, Argument(metavar="RECIPE", help="smoke, demo, gpu, a YAML file, or auto to pick by hardware.")
+    str,
+    Argument(
+        metavar="RECIPE",
+        help="smoke, demo, cpu, gpu, gpu-16gb, gpu-80gb, gui-owl, a YAML file, or auto to pick by hardware.",
+    ),
 ]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")]
 RunFolder = Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")]

@@ -1,13 +1,14 @@
 """`train` and `run`: the stages in order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from pointwright.cli import runs
 from pointwright.cli.preflight import check_machine
-from pointwright.cli.preparation import prepare_data
-from pointwright.cli.recipes import Recipe, load_recipe
+from pointwright.cli.preparation import bytes_to_make, prepare_data
+from pointwright.cli.recipes import ModelSettings, Recipe, load_recipe
 from pointwright.cli.runs import Run
 from pointwright.data.benchmarks import Benchmark
 from pointwright.eval.predictions import ask
@@ -19,21 +20,13 @@ from pointwright.models import Model, resolve_model
 
 
 def train_recipe(name: str, overrides: Sequence[str], out: Path | None) -> Run:
-    name, recipe = load_recipe(name, overrides)
-    check_machine(training=True)
-    base = _base_model(recipe)
-    with runs.claim_run(name, recipe.model_dump(mode="json"), out, last_output="model") as run:
-        _prepare_and_train(recipe, base, run)
+    with _trained(name, overrides, out, scoring=False) as (run, _, _):
         runs.remember(run)
     return run
 
 
 def run_recipe(name: str, overrides: Sequence[str], out: Path | None, *, remember: bool) -> tuple[Run, dict[str, Any]]:
-    name, recipe = load_recipe(name, overrides)
-    check_machine(training=True, serving=True)
-    base = _base_model(recipe)
-    with runs.claim_run(name, recipe.model_dump(mode="json"), out, last_output="report.json") as run:
-        benchmarks = _prepare_and_train(recipe, base, run)
+    with _trained(name, overrides, out, scoring=True) as (run, base, benchmarks):
         if remember:
             runs.remember(run)
         tuned = resolve_model(run.model)
@@ -53,17 +46,47 @@ def run_recipe(name: str, overrides: Sequence[str], out: Path | None, *, remembe
     return run, report
 
 
-def _base_model(recipe: Recipe) -> Model:
-    return resolve_model(recipe.model.base, revision=recipe.model.revision, max_pixels=recipe.model.max_pixels)
+@contextmanager
+def _trained(
+    name: str, overrides: Sequence[str], out: Path | None, *, scoring: bool
+) -> Iterator[tuple[Run, Model, list[Benchmark]]]:
+    """A claimed run that has its model. Under a launcher, processes other than the first only train, and end here."""
+    name, recipe = load_recipe(name, overrides)
+    check_machine(training=True, serving=scoring)
+    from pointwright.train.crew import join_crew
+
+    with ExitStack() as claim:
+        with join_crew() as crew:
+            job = None
+            if crew.leads:
+                base = _base_model(recipe.model)
+                last_output = "report.json" if scoring else "model"
+                run = claim.enter_context(runs.claim_run(name, recipe, out, last_output=last_output))
+                if not run.model.exists():
+                    _check_room(recipe, base, run, crew.size)
+                mixture, benchmarks = prepare_data(recipe, run)
+                job = None if run.model.exists() else (recipe, mixture, run, base.revision)
+            if job := crew.leaders(job):
+                from pointwright.train.loop import train
+
+                recipe, mixture, run, revision = job
+                if not crew.leads:  # Another machine may have its own download cache.
+                    base = _base_model(recipe.model.model_copy(update={"revision": revision}))
+                train(base, mixture, recipe.train, run.model, run.folder, crew)
+        if not crew.leads:
+            raise SystemExit
+        yield run, base, benchmarks
 
 
-def _prepare_and_train(recipe: Recipe, base: Model, run: Run) -> list[Benchmark]:
-    mixture, benchmarks = prepare_data(recipe, run)
-    if not run.model.exists():
-        from pointwright.train.loop import train
+def _base_model(model: ModelSettings) -> Model:
+    return resolve_model(model.base, revision=model.revision, max_pixels=model.max_pixels, dialect=model.dialect)
 
-        train(base, mixture, recipe.train, run.model)
-    return benchmarks
+
+def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
+    """Training checks this too, but making the data comes before it and can take long."""
+    from pointwright.train.estimate import Needs
+
+    Needs(base, recipe.train, processes).check(run.folder, bytes_to_make(recipe.data, run))
 
 
 def _serve_and_score(model: Model, benchmarks: Sequence[Benchmark], run: Run, side: str) -> dict[str, Scored]:

@@ -1,6 +1,8 @@
 """The data stage of a recipe: mock screens, the user's application and other datasets, kept apart from the test."""
 
 from pathlib import Path
+from random import Random
+from statistics import fmean
 
 from pointwright.cli.recipes import DataSettings, Recipe
 from pointwright.cli.runs import Run
@@ -14,6 +16,8 @@ from pointwright.eval.catalog import OWN_BENCHMARKS, BenchmarkName, load_benchma
 from pointwright.files import keep_private
 from pointwright.train.mixture import Ingredient
 
+_PNG_BYTES_A_PIXEL = 0.15
+
 
 def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Benchmark]]:
     """What to train on and what to score on. Whatever can fail on a bad path or address comes first."""
@@ -22,22 +26,31 @@ def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Bench
     names += [name for name in recipe.eval.benchmarks if name not in names]
     outside = [name for name in names if name in recipe.eval.data or name not in OWN_BENCHMARKS]
     given = {name: load_benchmark(name, recipe.eval.data.get(name)) for name in outside}
-    mixture = [Ingredient(Dataset(each.path), each.weight) for each in data.mix]
+    spare = data.validation_screens
+    mixture = [Ingredient(Dataset(each.path), each.weight, spare=spare) for each in data.mix]
     if data.from_ or any(each.dataset.private for each in mixture) or any(each.private for each in given.values()):
         keep_private(run.folder)
         run.recipe.chmod(0o600)
     if data.from_:
-        mixture.append(Ingredient(_prepare_app(data.from_, data, run), data.from_weight))
+        mixture.append(Ingredient(_prepare_app(data.from_, data, run), data.from_weight, spare=spare))
+    validation = synthesize(run.data("validation"), spare, data, "validation") if spare else None
     if data.screens:
-        mixture.append(Ingredient(synthesize(run.data("train"), data.screens, data, "train"), data.mock_weight))
-    if data.validation_screens:
-        synthesize(run.data("validation"), data.validation_screens, data, "validation")
+        mock = synthesize(run.data("train"), data.screens, data, "train")
+        mixture.append(Ingredient(mock, data.mock_weight, validation))
     synthesize(run.data("heldout"), data.heldout_screens, data, "heldout")
 
     # The run's own sets are checked even if it does not score them, since `eval` will.
     made = {name: load_benchmark(name, run.data(name)) for name in OWN_BENCHMARKS if run.data(name).exists()}
     refuse_overlap([each.dataset for each in mixture], [*made.values(), *given.values()])
     return mixture, [(made | given).get(name) or load_benchmark(name, None) for name in names]
+
+
+def bytes_to_make(data: DataSettings, run: Run) -> int:
+    """A generous guess at the mock screens that are not there yet."""
+    rng = Random(0)
+    pixels = fmean(view.viewport.area * view.scale**2 for view in (data.draw_view(rng) for _ in range(100)))
+    whole = (data.screens + data.validation_screens + data.heldout_screens) * pixels * _PNG_BYTES_A_PIXEL
+    return max(0, int(whole) - sum(shard.stat().st_size for shard in run.folder.glob("data/*/*.parquet")))
 
 
 def _prepare_app(source: str, data: DataSettings, run: Run) -> Dataset:

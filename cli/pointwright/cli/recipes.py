@@ -12,14 +12,16 @@ from pointwright.errors import PointwrightError
 from pointwright.eval.catalog import BenchmarkName
 from pointwright.hardware import find_gpu
 from pointwright.progress import say
-from pointwright.train.settings import TrainSettings
+from pointwright.train.settings import ADJUSTABLE, TrainSettings
 
-_GPU_RECIPE_GIB = 22  # Cards sold as 24 GB report between 22 and 24 GiB.
+# Cards report a little less than they are sold as.
+_LEAST_GIB_OF_RECIPE = {"gpu-80gb": 78, "gpu": 22, "gpu-16gb": 14.5}
 
 
 class ModelSettings(Settings):
     base: str
     revision: str | None = None
+    dialect: str | None = None
     max_pixels: PositiveInt | None = None
 
 
@@ -30,7 +32,7 @@ class MixedIn(Settings):
 
 class DataSettings(MockSettings, HarvestSettings, serialize_by_alias=True):
     screens: NonNegativeInt
-    validation_screens: NonNegativeInt = 0
+    validation_screens: NonNegativeInt = 32
     heldout_screens: PositiveInt
     mock_weight: PositiveFloat = 1
     from_: str | None = Field(default=None, alias="from")
@@ -55,6 +57,16 @@ class Recipe(Settings):
     train: TrainSettings = TrainSettings()
     eval: EvalSettings = EvalSettings()
 
+    def differences(self, other: "Recipe") -> list[str]:
+        """The keys that keep a run of one from going on as a run of the other."""
+        ours, theirs = self.model_dump(mode="json"), other.model_dump(mode="json")
+        return [
+            f"{section}.{key}"
+            for section, values in ours.items()
+            for key, value in values.items()
+            if value != theirs[section][key] and not (section == "train" and key in ADJUSTABLE)
+        ]
+
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> tuple[str, Recipe]:
     """`name` is a YAML file, a shipped recipe, or `auto`. Returns the recipe's short name with it."""
@@ -75,9 +87,10 @@ def _pick_for_hardware() -> str:
     gpu = find_gpu()
     if gpu is None:
         name, reason = "demo", "there is no CUDA GPU"
-    elif gpu.total_gib < _GPU_RECIPE_GIB:
-        name, reason = ("demo", f"the {gpu.name} has {gpu.total_gib:.0f} GiB, and the gpu recipe needs a 24 GB card")
     else:
-        name, reason = "gpu", f"the {gpu.name} has {gpu.total_gib:.0f} GiB"
+        name = next((name for name, least in _LEAST_GIB_OF_RECIPE.items() if gpu.total_gib >= least), "demo")
+        reason = f"the {gpu.name} has {gpu.total_gib:.0f} GiB" + ", and Qwen3-VL-4B needs a 16 GB card" * (
+            name == "demo"
+        )
     say(f"Using the {name} recipe, because {reason}.")
     return name

@@ -10,6 +10,8 @@ from pathlib import Path
 import yaml
 from filelock import FileLock, Timeout
 
+from pointwright.cli.recipes import Recipe
+from pointwright.config import load_settings
 from pointwright.errors import PointwrightError
 from pointwright.files import is_vacant, read_text, write_text
 from pointwright.progress import say
@@ -65,21 +67,30 @@ def claim_folder(name: Path, out: Path | None, usable: Callable[[Path], bool] = 
 
 
 @contextmanager
-def claim_run(name: str, recipe: object, out: Path | None, *, last_output: str) -> Iterator[Run]:
+def claim_run(name: str, recipe: Recipe, out: Path | None, *, last_output: str) -> Iterator[Run]:
     """An empty folder, or an unfinished run of the same recipe. A run is finished once `last_output` exists."""
-    text = yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True)
 
     def usable(folder: Path) -> bool:
         stored = Run(folder).recipe
-        unfinished = stored.is_file() and not (folder / last_output).exists()
-        return is_vacant(folder) or (unfinished and read_text(stored) == text)
+        if not stored.is_file() or (folder / last_output).exists():
+            return is_vacant(folder)
+        try:
+            changed = recipe.differences(load_settings(Recipe, stored))
+        except PointwrightError:
+            return False
+        if changed and out:
+            raise PointwrightError(
+                f"{out} holds an unfinished run with another {', '.join(changed)}. "
+                f"To go on with it, use {stored} as the recipe. Else choose another --out."
+            )
+        return not changed
 
     with claim_folder(RUNS / name, out, usable) as folder:
         run = Run(folder)
         say(f"Going on with the unfinished run in {folder}." if run.recipe.exists() else f"Writing to {folder}.")
         for draft in folder.glob(f".{run.model.name}.*.partial"):  # Gigabytes, if a kill came during the export.
             shutil.rmtree(draft)
-        write_text(run.recipe, text)
+        write_text(run.recipe, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True))
         yield run
 
 

@@ -1,20 +1,48 @@
-"""Attention for one row that holds a prefix followed by independent branches."""
+"""Attention for a row of prefixes, each followed by independent branches."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from pointwright.vlm import cpu
+from pointwright.vlm.flash import Branches, TreeAttention
+
 PREFIX = -1  # The owner of tokens that every branch sees.
 
 
-def branch_mask(owner_K: Tensor, queries: int) -> Tensor:
-    """Which keys each of the last `queries` tokens sees: the prefix, and its own branch up to itself."""
-    key_K = torch.arange(len(owner_K), device=owner_K.device)
-    query_Q1 = key_K[len(owner_K) - queries :, None]
-    visible_QK = ((owner_K == PREFIX) | (owner_K == owner_K[query_Q1])) & (key_K <= query_Q1)
-    return visible_QK[None, None]
+@dataclass(frozen=True)
+class Sight:
+    """Who sees whom in one prefix's stretch of a row. Every layer shares its masks and indices."""
+
+    owners: tuple[int, ...]  # Of every key, cached ones included.
+    prefix_queries: int  # 0 once the prefix is cached.
+    branch_queries: tuple[int, ...]
+    device: torch.device
+
+    @property
+    def queries(self) -> int:
+        return self.prefix_queries + sum(self.branch_queries)
+
+    @cached_property
+    def visible_QK(self) -> Tensor:
+        """Each query sees the prefix and its own branch, up to itself."""
+        owner_K = torch.tensor(self.owners, device=self.device)
+        key_K = torch.arange(len(owner_K), device=self.device)
+        query_Q1 = key_K[len(owner_K) - self.queries :, None]
+        return ((owner_K == PREFIX) | (owner_K == owner_K[query_Q1])) & (key_K <= query_Q1)
+
+    @cached_property
+    def bias_QK(self) -> Tensor:
+        return torch.where(self.visible_QK, 0, -torch.inf).bfloat16()
+
+    @cached_property
+    def branches(self) -> Branches:
+        return Branches.of(self.branch_queries, self.device)
 
 
 def shared_prefix_attention(
@@ -22,25 +50,35 @@ def shared_prefix_attention(
     query_1HQD: Tensor,
     key_1GKD: Tensor,
     value_1GKD: Tensor,
-    mask_11BK: Tensor,
-    scaling: float | None = None,
+    attention_mask: None,
+    *,
+    sights: Sequence[Sight],
+    scaling: float,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """The mask has rows for branch tokens only. Queries before them are the prefix, which is plain causal.
+    """Each stretch attends by itself, so nothing is computed or stored for a pair of screens."""
+    keys = [len(sight.owners) for sight in sights]
+    stretches = zip(
+        query_1HQD.to(value_1GKD.dtype).split([sight.queries for sight in sights], dim=2),
+        key_1GKD.to(value_1GKD.dtype).split(keys, dim=2),
+        value_1GKD.split(keys, dim=2),
+        sights,
+        strict=True,
+    )
+    return torch.cat([_attend(*stretch, scaling).transpose(1, 2) for stretch in stretches], dim=1), None
 
-    So the image, the bulk of the row, needs no mask and gets the fastest kernel.
-    """
-    _one, heads, queries, depth = query_1HQD.shape
-    groups, branch_queries = key_1GKD.shape[1], mask_11BK.shape[2]
-    prefix = queries - branch_queries
-    # Masked CUDA kernels lack grouped queries. Stacking each group's heads as rows avoids copying the keys.
-    stacked_1GRD = query_1HQD[:, :, prefix:].reshape(1, groups, -1, depth)
-    output_1HQD = scaled_dot_product_attention(
-        stacked_1GRD, key_1GKD, value_1GKD, mask_11BK.repeat(1, 1, heads // groups, 1), scale=scaling
-    ).reshape(1, heads, branch_queries, depth)
-    if prefix:
-        causal = (tensor[:, :, :prefix] for tensor in (query_1HQD, key_1GKD, value_1GKD))
-        query, key, value = causal
-        prefix_1HPD = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scaling, enable_gqa=True)
-        output_1HQD = torch.cat([prefix_1HPD, output_1HQD], dim=2)
-    return output_1HQD.transpose(1, 2).contiguous(), None
+
+def _attend(query_1HQD: Tensor, key_1GKD: Tensor, value_1GKD: Tensor, sight: Sight, scale: float) -> Tensor:
+    if cpu.prefers_matmuls(key_1GKD):
+        return cpu.causal_attention(query_1HQD, key_1GKD, value_1GKD, sight.bias_QK, scale)
+    if sight.prefix_queries:
+        output_1HQD: Tensor = TreeAttention.apply(query_1HQD, key_1GKD, value_1GKD, sight.branches, scale)
+        return output_1HQD
+    # Decoding: a few queries, whose keys lie scattered in the cache. Masked CUDA kernels lack grouped queries,
+    # and stacking each group's heads as rows avoids copying the keys.
+    _, heads, _, depth = query_1HQD.shape
+    groups = key_1GKD.shape[1]
+    stacked_1GRD, visible_RK = query_1HQD.reshape(1, groups, -1, depth), sight.visible_QK.repeat(heads // groups, 1)
+    return scaled_dot_product_attention(stacked_1GRD, key_1GKD, value_1GKD, visible_RK, scale=scale).reshape(
+        query_1HQD.shape
+    )

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import llguidance
-import llguidance.hf
 import torch
 from torch import Tensor
 
 from pointwright.chat import Reply, Sampling, Token
 from pointwright.errors import PointwrightError
 from pointwright.vlm.network import Network, Prefix, Row
+from pointwright.vlm.vocabulary import grammar_vocabulary
 
 
 class Decoder:
@@ -22,7 +22,7 @@ class Decoder:
     def replies(self, prefix: Prefix, branches: Sequence[list[int]], sampling: Sampling) -> list[Reply]:
         network, end = self._network, self._network.tokenizer.end_of_turn
         matchers = [self._matcher(sampling.regex) for _ in branches] if sampling.regex else None
-        row = Row(network, prefix, growing=True)
+        row = Row(network, prefix)
         chosen: list[list[tuple[int, float]]] = [[] for _ in branches]
         pending = dict(enumerate(branches))
         for _ in range(sampling.max_tokens):
@@ -57,7 +57,7 @@ class Decoder:
     def _vocabulary(self) -> Any:
         tokenizer = self._network.tokenizer
         size = self._network.module.config.get_text_config().vocab_size
-        return llguidance.hf.from_tokenizer(tokenizer.text, n_vocab=size, eos_token=tokenizer.end_of_turn)
+        return grammar_vocabulary(tokenizer.text, size, tokenizer.end_of_turn)
 
 
 def _choose(logits_V: Tensor, temperature: float, matcher: Any) -> int:

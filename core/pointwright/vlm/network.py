@@ -2,17 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 import transformers
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface, AutoModelForImageTextToText, DynamicCache
+from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures
 
 from pointwright.models import Model
-from pointwright.vlm.attention import PREFIX, branch_mask, shared_prefix_attention
+from pointwright.vlm import cpu
+from pointwright.vlm.attention import PREFIX, Sight, shared_prefix_attention
 from pointwright.vlm.device import fastest_dtype, pick_device
 from pointwright.vlm.tokens import Prompts, Tokenizer
+from pointwright.vlm.tower import Tower
+
+_LOGITS_AT_ONCE = 2**26  # 256 MB in fp32.
 
 
 @dataclass(frozen=True)
@@ -20,13 +26,25 @@ class Prefix:
     """A prefix after the vision tower. While the tower is frozen it can be kept and used again."""
 
     ids_P: Tensor
-    positions_A1P: Tensor  # One axis for plain RoPE, three for M-RoPE.
-    features: Any  # The tower's output, or None without an image.
+    positions_AP: Tensor  # One axis for plain RoPE, three for M-RoPE.
+    features_LND: Tensor | None  # None without an image.
 
-    @property
-    def nbytes(self) -> int:
-        levels = [self.features.pooler_output, *self.features.get("deepstack_features", [])]
-        return sum(tensor.nbytes for level in levels for tensor in level)
+
+class Tree(NamedTuple):
+    """A prefix, its branches, and a reply to each."""
+
+    prefix: Prefix
+    branches: Sequence[list[int]]
+    replies: Sequence[list[int]]
+
+
+class Stretch(NamedTuple):
+    """One prefix's part of a forward pass."""
+
+    ids_T: Tensor
+    positions_AT: Tensor
+    features_LND: Tensor | None
+    sight: Sight
 
 
 class Network:
@@ -34,90 +52,113 @@ class Network:
         self.module = module
         self.tokenizer = tokenizer
         self.device: torch.device = module.device
+        self.tower = Tower(module.model, independent_tiles=tokenizer.dialect.independent_tiles)
+        AttentionInterface.register("shared_prefix", shared_prefix_attention)
+        AttentionInterface.register("tower", cpu.tower_attention)
+        module.set_attn_implementation({"text_config": "shared_prefix", "vision_config": "tower"})
+        if self.device.type == "cpu":
+            cpu.keep_freed_memory()
+            if module.dtype == torch.bfloat16 == fastest_dtype(self.device):
+                cpu.fuse_tower_gelu(module)
 
     @classmethod
-    def load(cls, model: Model, dtype: torch.dtype | None = None) -> Self:
+    def load(
+        cls, model: Model, dtype: torch.dtype | None = None, device: torch.device | None = None, **options: Any
+    ) -> Self:
+        """`options` go to transformers' `from_pretrained`."""
         transformers.logging.disable_progress_bar()
-        AttentionInterface.register("shared_prefix", shared_prefix_attention)
-        device = pick_device()
+        device = device or pick_device()
         module = AutoModelForImageTextToText.from_pretrained(
-            model.folder,
-            dtype=dtype or fastest_dtype(device),
-            attn_implementation={"text_config": "shared_prefix", "vision_config": "sdpa"},
+            model.folder, dtype=dtype or fastest_dtype(device), **options
         )
-        return cls(module.to(device), Tokenizer(model.folder, model.dialect))
+        return cls(module if "device_map" in options else module.to(device), Tokenizer(model.folder, model.dialect))
 
-    @torch.no_grad()
     def encode(self, prompts: Prompts) -> Prefix:
-        body = self.module.model
-        ids_P = torch.tensor(prompts.prefix, dtype=torch.long, device=self.device)
-        positions_A1P = torch.arange(len(ids_P), device=self.device)[None, None]
-        if not prompts.pixels:
-            return Prefix(ids_P, positions_A1P, None)
-        pixels = {name: tensor.to(self.device) for name, tensor in prompts.pixels.items()}
-        features = body.get_image_features(**pixels, return_dict=True)
-        features.last_hidden_state = ids_P.new_empty(0)  # The largest part, and never read again.
-        if hasattr(body, "get_rope_index"):
+        body, ids_P = self.module.model, torch.tensor(prompts.prefix, dtype=torch.long)
+        positions_AP = torch.arange(len(ids_P))[None]
+        if "image_grid_thw" in prompts.pixels:
             is_image_1P = (ids_P == self.module.config.image_token_id).int()[None]
-            positions_A1P, _ = body.get_rope_index(ids_P[None], is_image_1P, pixels["image_grid_thw"])
-        return Prefix(ids_P, positions_A1P, features)
+            positions_AP = body.get_rope_index(ids_P[None], is_image_1P, prompts.pixels["image_grid_thw"])[0][:, 0]
+        return Prefix(ids_P, positions_AP, self.tower.features(prompts.pixels) if prompts.pixels else None)
+
+    def run(self, stretches: Sequence[Stretch], cache: Any = None) -> list[Tensor]:
+        """One pass over stretches laid end to end, with no padding. Returns each branch's hidden states."""
+        images = [each.features_LND.to(self.device) for each in stretches if each.features_LND is not None]
+        levels = list(zip(*images, strict=True))
+        features = levels and BaseModelOutputWithDeepstackFeatures(
+            pooler_output=levels[0], deepstack_features=levels[1:]
+        )
+        hidden_1TD = self.module.model(
+            input_ids=torch.cat([each.ids_T for each in stretches]).to(self.device)[None],
+            position_ids=torch.cat([each.positions_AT for each in stretches], 1).to(self.device)[:, None].squeeze(0),
+            mm_encoder_outputs={"image": features} if levels else None,
+            cache=cache,
+            use_cache=cache is not None,
+            sights=[each.sight for each in stretches],
+        ).last_hidden_state
+        parts = [[each.sight.prefix_queries, *each.sight.branch_queries] for each in stretches]
+        by_stretch = hidden_1TD[0].split([sum(lengths) for lengths in parts])
+        return [branch for own, lengths in zip(by_stretch, parts, strict=True) for branch in own.split(lengths)[1:]]
 
     def logits(self, hidden_ND: Tensor) -> Tensor:
         logits_NV: Tensor = self.module.lm_head(hidden_ND).float()
         return logits_NV
 
-    def reply_logprobs(
-        self, prefix: Prefix, branches: Sequence[list[int]], replies: Sequence[list[int]]
-    ) -> list[Tensor]:
-        """For each branch, the log-probability of every token of its reply. Prompts get no logits."""
+    def reply_logprobs(self, trees: Sequence[Tree]) -> list[Tensor]:
+        """For each branch of each tree, the log-probability of every token of its reply. Prompts get no logits."""
         # A reply's last token predicts nothing, so it is not fed.
-        fed = {index: branch + replies[index][:-1] for index, branch in enumerate(branches)}
-        hidden = Row(self, prefix).extend(fed)
-        predicting_ND = torch.cat([hidden[index][-len(reply) :] for index, reply in enumerate(replies)])
+        stretches = [
+            Row(self, prefix).lay({index: branch + replies[index][:-1] for index, branch in enumerate(branches)})
+            for prefix, branches, replies in trees
+        ]
+        replies = [reply for tree in trees for reply in tree.replies]
+        hidden = self.run(stretches)
+        predicting_ND = torch.cat([states[-len(reply) :] for states, reply in zip(hidden, replies, strict=True)])
         labels_N = torch.tensor([token for reply in replies for token in reply], device=self.device)
-        losses_N = torch.nn.functional.cross_entropy(self.logits(predicting_ND), labels_N, reduction="none")
-        return list((-losses_N).split([len(reply) for reply in replies]))
+        at_once = _LOGITS_AT_ONCE // self.module.config.get_text_config().vocab_size
+        *early, last = zip(predicting_ND.split(at_once), labels_N.split(at_once), strict=True)
+        # The backward pass makes earlier chunks again, so one chunk's logits are held at a time.
+        chunks = [checkpoint(self._logprobs, *chunk, use_reentrant=False) for chunk in early]
+        return list(torch.cat([*chunks, self._logprobs(*last)]).split([len(reply) for reply in replies]))
+
+    def _logprobs(self, hidden_ND: Tensor, labels_N: Tensor) -> Tensor:
+        return -torch.nn.functional.cross_entropy(self.logits(hidden_ND), labels_N, reduction="none")
 
 
 class Row:
     """A prefix and its branches, laid end to end. Each branch's positions restart after the prefix."""
 
-    def __init__(self, network: Network, prefix: Prefix, *, growing: bool = False) -> None:
+    def __init__(self, network: Network, prefix: Prefix) -> None:
         self._network = network
         self._prefix = prefix
-        self._cache = DynamicCache(config=network.module.config.get_text_config()) if growing else None
+        self._cache: Any = None
         self._owners = [PREFIX] * len(prefix.ids_P)
         self._lengths: dict[int, int] = {}
-        self._first_position = int(prefix.positions_A1P.max()) + 1
+        self._first_position = int(prefix.positions_AP.max()) + 1
 
     def extend(self, tokens: Mapping[int, list[int]]) -> dict[int, Tensor]:
-        """Append tokens to branches in one pass, and return their hidden states by branch.
+        """Append tokens to branches in one pass, and return their hidden states by branch."""
+        if self._cache is None:
+            self._cache = DynamicCache(config=self._network.module.config.get_text_config())
+        return dict(zip(tokens, self._network.run([self.lay(tokens)], self._cache), strict=True))
 
-        Only a `growing` row can be extended more than once.
-        """
-        device, prefix = self._network.device, self._prefix
-        with_prefix = not self._lengths
+    def lay(self, tokens: Mapping[int, list[int]]) -> Stretch:
+        """The stretch that appends tokens to branches. The first one starts with the prefix."""
+        prefix, first = self._prefix, not self._lengths
         ids: list[int] = []
-        offsets: list[int] = []
+        positions: list[int] = []
         for branch, new in tokens.items():
-            length = self._lengths.get(branch, 0)
+            start = self._first_position + self._lengths.get(branch, 0)
             ids += new
-            offsets += range(length, length + len(new))
+            positions += range(start, start + len(new))
             self._owners += [branch] * len(new)
-            self._lengths[branch] = length + len(new)
-        ids_T = torch.tensor(ids, device=device)
-        positions_A1T = torch.tensor(offsets, device=device).expand(len(prefix.positions_A1P), 1, -1)
-        positions_A1T = positions_A1T + self._first_position
-        if with_prefix:
-            ids_T = torch.cat([prefix.ids_P, ids_T])
-            positions_A1T = torch.cat([prefix.positions_A1P, positions_A1T], dim=2)
-        hidden_1TD = self._network.module.model(
-            input_ids=ids_T[None],
-            position_ids=positions_A1T.squeeze(0),
-            attention_mask=branch_mask(torch.tensor(self._owners, device=device), len(ids)),
-            mm_encoder_outputs={"image": prefix.features} if with_prefix and prefix.features else None,
-            cache=self._cache,
-            use_cache=self._cache is not None,
-        ).last_hidden_state
-        by_branch = hidden_1TD[0, -len(ids) :].split([len(new) for new in tokens.values()])
-        return dict(zip(tokens, by_branch, strict=True))
+            self._lengths[branch] = self._lengths.get(branch, 0) + len(new)
+        shown = len(prefix.ids_P) if first else 0
+        return Stretch(
+            torch.cat([prefix.ids_P[:shown], torch.tensor(ids)]),
+            torch.cat(
+                [prefix.positions_AP[:, :shown], torch.tensor(positions).expand(len(prefix.positions_AP), -1)], 1
+            ),
+            prefix.features_LND if first else None,
+            Sight(tuple(self._owners), shown, tuple(map(len, tokens.values())), self._network.device),
+        )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from torch import Tensor
 from transformers import AutoProcessor
+from transformers.image_utils import SizeDict
 
 from pointwright.chat import Chat, as_dicts, images_of
 from pointwright.dialects import Dialect
@@ -23,7 +24,10 @@ class Prompts:
 class Tokenizer:
     def __init__(self, folder: Path, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.processor = AutoProcessor.from_pretrained(folder, size=dialect.processor_size())
+        self.processor = AutoProcessor.from_pretrained(folder)
+        # Given as an argument, the size would lose to a checkpoint's min_pixels and max_pixels.
+        self.processor.image_processor.size = SizeDict(**dialect.processor_size())
+        self.processor.tokenizer.init_kwargs.pop("size", None)  # One saved there would win on every call.
         self.text = self.processor.tokenizer
         self.end_of_turn: int = self.text.convert_tokens_to_ids(dialect.end_of_turn)
 

@@ -13,9 +13,10 @@ def refuse_overlap(training: Sequence[Dataset], benchmarks: Sequence[Benchmark])
     for dataset in training:
         sizes: set[Size] = set()
         ids: dict[str, str] = {}
-        for screen in dataset.labels():
-            sizes.add(screen.size)
-            ids[screen.fingerprint] = screen.id
+        for table in dataset.tables(["id", "width", "height", "fingerprint"]):
+            column = table.to_pydict()
+            sizes.update(map(Size, column["width"], column["height"]))
+            ids.update(zip(column["fingerprint"], column["id"], strict=True))
         for benchmark in benchmarks:
             shared = [ids[print_] for shot in benchmark.shots if (print_ := _fingerprint(shot, sizes)) in ids]
             if shared:

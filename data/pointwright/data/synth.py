@@ -1,7 +1,6 @@
 """Renders seeded mock pages in Chromium on every core, and labels them from the live page."""
 
 import asyncio
-import os
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +22,7 @@ from pointwright.data.settings import MockSettings, Part, Split, View
 from pointwright.dataset import SCREENS_PER_SHARD, Dataset, Tally, check_same_origin, shard_path, write_shard
 from pointwright.errors import PointwrightError, first_line
 from pointwright.examples import Screen
+from pointwright.hardware import usable_cores
 from pointwright.progress import progress
 
 _SECONDS_A_SCREEN = 60
@@ -137,6 +137,5 @@ async def _render_shards(
 
     for path in (path for path, indices in shards.items() if not indices):
         write_shard(path, [], origin)  # There are more parts than screens.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with progress(f"Rendering {split} screens", total) as advance:
-        await asyncio.gather(*(work() for _ in range(min(cores, 1 + total // _SCREENS_WORTH_A_BROWSER))))
+        await asyncio.gather(*(work() for _ in range(min(usable_cores(), 1 + total // _SCREENS_WORTH_A_BROWSER))))

@@ -1,39 +1,37 @@
-"""Writes the model folder: merged weights, the adapter beside them, and the manifest."""
+"""Writes the model folder: merged weights, the adapter beside them, the manifest and a model card."""
 
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from pointwright.files import staged
+from pointwright.files import staged, write_text
 from pointwright.manifest import Manifest
 from pointwright.models import Model, hash_weights
+from pointwright.progress import say
+from pointwright.train.adapter import Adapter
+from pointwright.train.card import model_card
+from pointwright.train.checkpoints import History
 from pointwright.train.settings import TrainSettings
-from pointwright.vlm.tokens import Tokenizer
+from pointwright.vlm.network import Network
 
 _LIBRARIES = ("pointwright", "torch", "transformers", "peft", "accelerate", "pillow")
 
 
-def export_model(
-    adapted: Any,
-    tokenizer: Tokenizer,
-    base: Model,
-    data_sha256: str,
-    settings: TrainSettings,
-    losses: Sequence[float],
-    out: Path,
-) -> None:
+def export_model(base: Model, data_sha256: str, settings: TrainSettings, history: History, out: Path) -> None:
+    """The base is loaded afresh, so that the adapter is merged into 16 bits however it was trained."""
+    network = Network.load(base, torch.bfloat16, torch.device("cpu"))
+    adapter = Adapter(network, settings.model_copy(update={"gradient_checkpointing": False}))
+    adapter.restore(history.best_weights)
     # peft would record the download cache's path, which means nothing on another machine.
-    config = adapted.active_peft_config
+    config = adapter.peft.active_peft_config
     config.base_model_name_or_path, config.revision = base.name, base.revision
     with staged(out) as folder:
-        adapted.save_pretrained(folder / "adapter", save_embedding_layers=False)
+        adapter.peft.save_pretrained(folder / "adapter", save_embedding_layers=False)
         (folder / "adapter" / "README.md").unlink(missing_ok=True)  # peft's blank model card.
-        adapted.merge_and_unload().to(torch.bfloat16).save_pretrained(folder)
-        tokenizer.processor.save_pretrained(folder)
-        Manifest(
+        adapter.peft.merge_and_unload().save_pretrained(folder)
+        network.tokenizer.processor.save_pretrained(folder)
+        manifest = Manifest(
             base_model=base.name,
             base_revision=base.revision,
             dialect=base.dialect.name,
@@ -42,5 +40,9 @@ def export_model(
             data_sha256=data_sha256,
             libraries={name: version(name) for name in _LIBRARIES},
             training=settings.model_dump(),
-            losses=[round(loss, 4) for loss in losses],
-        ).write(folder)
+            losses=[round(step.loss, 4) for step in history.steps],
+            validation=tuple(history.candidates),
+        )
+        manifest.write(folder)
+        write_text(folder / "README.md", model_card(manifest, sum(step.targets for step in history.steps)))
+    say(manifest.verdict)

@@ -1,93 +1,78 @@
-"""Screens as the network learns from them: an encoded prefix, its branches and their right replies."""
+"""Screens as the network learns from them, and their packing into batches."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from random import Random
 
-from pointwright.dataset import Dataset
 from pointwright.dialects import Dialect
-from pointwright.errors import PointwrightError
 from pointwright.examples import Screen, Target
-from pointwright.geometry import Size
-from pointwright.images import load_image
-from pointwright.progress import say
-from pointwright.scoring import is_correct
-from pointwright.train.mixture import ScreenKey
-from pointwright.vlm.network import Network, Prefix
-
-_CACHE_BYTES = 2**30
-_TARGETS_A_ROW = 48
-_PIXELS_LIKE_A_TARGET = 40 * 32**2  # A branch is about 40 tokens.
-_SMALLEST_VISIBLE_SIDE = 4  # Pixels of the model's input.
+from pointwright.geometry import Box, Frame, Size
+from pointwright.images import load_image, view
+from pointwright.train.crops import random_crop
+from pointwright.train.survey import is_teachable
+from pointwright.vlm.network import Network, Prefix, Tree
+from pointwright.vlm.tokens import Prompts, Tokenizer
 
 
 @dataclass(frozen=True)
 class Lesson:
-    prefix: Prefix
+    prefix: Prefix | Prompts  # Pixels until the tower has run.
     branches: list[list[int]]
     replies: list[list[int]]
+    boxes: list[Box | None]
+    size: Size
 
-    def rows(self) -> list["Lesson"]:
-        """A harvested screen can have hundreds of targets, and each costs memory in the backward pass."""
-        return [
-            Lesson(self.prefix, self.branches[start:][:_TARGETS_A_ROW], self.replies[start:][:_TARGETS_A_ROW])
-            for start in range(0, len(self.branches), _TARGETS_A_ROW)
-        ]
+    @property
+    def prefix_tokens(self) -> int:
+        return len(self.prefix.ids_P if isinstance(self.prefix, Prefix) else self.prefix.prefix)
 
+    @property
+    def tokens(self) -> int:
+        return self.prefix_tokens + sum(map(len, self.branches + self.replies))
 
-def teachable_targets(screen: Screen, dialect: Dialect) -> list[Target]:
-    """Leaves out targets that the resize makes invisible, or that the answer's grid is too coarse to hit."""
-    seen = dialect.input_size(screen.size)
-    shrink = min(seen.width / screen.size.width, seen.height / screen.size.height)
+    def tree(self, network: Network) -> Tree:
+        prefix = self.prefix if isinstance(self.prefix, Prefix) else network.encode(self.prefix)
+        return Tree(prefix, self.branches, self.replies)
 
-    def teachable(target: Target) -> bool:
-        box = target.box
-        visible = box is None or min(box.width, box.height) * shrink >= _SMALLEST_VISIBLE_SIDE
-        return visible and is_correct(dialect.parse(dialect.answer(box, screen.size), screen.size), box)
+    def pieces(self, token_budget: int) -> Iterator["Lesson"]:
+        """A harvested screen can have hundreds of targets. They are shared out, and nothing is cut short."""
+        start, tokens = 0, self.prefix_tokens
+        for index, (branch, reply) in enumerate(zip(self.branches, self.replies, strict=True)):
+            if index > start and tokens + len(branch) + len(reply) > token_budget:
+                yield self._only(slice(start, index))
+                start, tokens = index, self.prefix_tokens
+            tokens += len(branch) + len(reply)
+        yield self._only(slice(start, None))
 
-    return [target for target in screen.targets if teachable(target)]
-
-
-def teachable_screens(dataset: Dataset, dialect: Dialect) -> dict[int, int]:
-    """The screens that have something to teach, with a measure of their size. Says what the pixel budget costs."""
-    sizes, total, kept, largest = {}, 0, 0, Size(0, 0)
-    for index, screen in enumerate(dataset.labels()):
-        teachable = len(teachable_targets(screen, dialect))
-        total, kept = total + len(screen.targets), kept + teachable
-        largest = max(largest, screen.size, key=lambda size: size.area)
-        if teachable:
-            sizes[index] = dialect.input_size(screen.size).area + min(teachable, _TARGETS_A_ROW) * _PIXELS_LIKE_A_TARGET
-    if not sizes:
-        raise PointwrightError(f"{dataset.folder} has no target that the model could see. Raise model.max_pixels.")
-    say(
-        f"{dataset.folder}: {kept:,} targets on {len(sizes):,} screens; the largest, {largest}, is seen at "
-        f"{dialect.input_size(largest)}." + (f" Left out as too small: {total - kept:,}." if kept < total else "")
-    )
-    return sizes
+    def _only(self, part: slice) -> "Lesson":
+        return replace(self, branches=self.branches[part], replies=self.replies[part], boxes=self.boxes[part])
 
 
-def prepare_lesson(screen: Screen, network: Network) -> Lesson:
-    tokenizer, dialect = network.tokenizer, network.tokenizer.dialect
-    targets, fitted = teachable_targets(screen, dialect), dialect.fit(load_image(screen.image))
+def teachable_targets(screen: Screen, dialect: Dialect) -> tuple[Target, ...]:
+    return tuple(target for target in screen.targets if is_teachable(target.box, screen.size, dialect))
+
+
+def prepare_lesson(
+    screen: Screen, tokenizer: Tokenizer, crop_seed: str | None = None, *, every_target: bool = False
+) -> Lesson | None:
+    """All that needs no weights: decoding, the one resize, and tokens. None if there is nothing to ask."""
+    dialect, size = tokenizer.dialect, screen.size
+    region, screen = random_crop(screen, Random(crop_seed)) if crop_seed else (Box(0, 0, *size), screen)
+    targets = screen.targets if every_target else teachable_targets(screen, dialect)
+    if not targets:
+        return None
+    fitted = view(load_image(screen.image), Frame(region, dialect.input_size(size)))
     prompts = tokenizer.prompts([dialect.prompt(fitted, target.instruction) for target in targets])
-    replies = tokenizer.replies([dialect.answer(target.box, screen.size) for target in targets])
-    return Lesson(network.encode(prompts), prompts.branches, replies)
+    replies = tokenizer.replies([dialect.answer(target.box, size) for target in targets])
+    return Lesson(prompts, prompts.branches, replies, [target.box for target in targets], size)
 
 
-class Lessons:
-    """The tower is frozen, so a lesson holds for every epoch. With `keep`, as many as fit are kept."""
-
-    def __init__(self, datasets: Sequence[Dataset], network: Network, *, keep: bool) -> None:
-        self._datasets = datasets
-        self._network = network
-        self._kept: dict[ScreenKey, Lesson] = {}
-        self._room = _CACHE_BYTES if keep else 0
-
-    def __getitem__(self, key: ScreenKey) -> Lesson:
-        if key in self._kept:
-            return self._kept[key]
-        source, index = key
-        lesson = prepare_lesson(self._datasets[source][index], self._network)
-        if lesson.prefix.nbytes <= self._room:
-            self._room -= lesson.prefix.nbytes
-            self._kept[key] = lesson
-        return lesson
+def pack(lessons: Iterable[Lesson], token_budget: int) -> Iterator[list[Lesson]]:
+    batch: list[Lesson] = []
+    for piece in (piece for lesson in lessons for piece in lesson.pieces(token_budget)):
+        if batch and sum(each.tokens for each in batch) + piece.tokens > token_budget:
+            yield batch
+            batch = []
+        batch.append(piece)
+    if batch:
+        yield batch

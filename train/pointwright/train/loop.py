@@ -1,110 +1,138 @@
-"""The training loop."""
+"""A training run from start to finish."""
 
 import gc
-import math
+import shutil
 import time
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import torch
-from accelerate import Accelerator
-from peft.helpers import disable_input_dtype_casting
-from torch import Tensor
 
-from pointwright.dialects import Dialect
 from pointwright.errors import PointwrightError
 from pointwright.models import Model
-from pointwright.progress import progress, say
-from pointwright.train.adapter import add_lora
+from pointwright.progress import say
+from pointwright.train.adapter import load_base
+from pointwright.train.cache import FeatureCache
+from pointwright.train.checkpoints import Checkpoint, Checkpoints, History, Step
+from pointwright.train.crew import ALONE, Crew
+from pointwright.train.estimate import Needs
 from pointwright.train.export import export_model
-from pointwright.train.lessons import Lesson, Lessons, teachable_screens
-from pointwright.train.mixture import Ingredient, ScreenKey, draw_epochs, mixture_sha256
+from pointwright.train.feed import Feed
+from pointwright.train.learner import Learner, not_finite
+from pointwright.train.mixture import Ingredient, mixture_sha256
+from pointwright.train.monitor import monitor
+from pointwright.train.plan import Plan
 from pointwright.train.settings import TrainSettings
-from pointwright.vlm.network import Network
+from pointwright.train.validation import Examiner
+from pointwright.vlm.device import pick_device
 
 _WARMUP_SHARE, _DECAY_SHARE = 0.03, 0.4
 
 
-def train(base: Model, mixture: Sequence[Ingredient], settings: TrainSettings, out: Path) -> None:
-    """Tune `base` and write the model folder `out`."""
+class Summary(NamedTuple):
+    steps: list[Step]
+    trainable: int
+
+
+def train(
+    base: Model, mixture: Sequence[Ingredient], settings: TrainSettings, out: Path, workspace: Path, crew: Crew = ALONE
+) -> Summary:
+    """Tune `base` and write the model folder `out`. Checkpoints, cached features and logs go into `workspace`."""
     if out.exists():
         raise PointwrightError(f"{out} already exists, and is never overwritten. Choose another --out.")
-    batches = _plan_batches(mixture, base.dialect, settings)
+    run = _Run(base, mixture, settings, workspace, crew)
     try:
-        network = Network.load(base)
-        adapted = add_lora(network, settings)
-        lessons = Lessons([each.dataset for each in mixture], network, keep=settings.epochs > 1 or len(mixture) > 1)
-        losses = _fit(network, adapted, lessons, batches, settings)
-        export_model(adapted, network.tokenizer, base, mixture_sha256(mixture), settings, losses, out)
+        history = run.fit()
     except torch.OutOfMemoryError:
         raise PointwrightError(
-            "The GPU ran out of memory. Stop what else uses it (see `nvidia-smi`), or lower model.max_pixels."
+            "The GPU ran out of memory. Stop what else uses it (see `nvidia-smi`), or lower train.tokens_per_batch "
+            "or model.max_pixels."
         ) from None
     # vLLM may start next, and needs the memory.
-    del network, adapted, lessons
     gc.collect()
     torch.cuda.empty_cache()
+    if crew.leads:
+        shutil.rmtree(run.features, ignore_errors=True)
+        export_model(base, mixture_sha256(mixture), settings, history, out)
+        shutil.rmtree(run.checkpoints.folder)
+    return Summary(history.steps, sum(map(torch.numel, history.best_weights.values())))
 
 
-def summed_loss(network: Network, lesson: Lesson) -> Tensor:
-    return -torch.cat(network.reply_logprobs(lesson.prefix, lesson.branches, lesson.replies)).sum()
+class _Run:
+    def __init__(
+        self, base: Model, mixture: Sequence[Ingredient], settings: TrainSettings, workspace: Path, crew: Crew
+    ) -> None:
+        """Whatever can be refused is refused here, before any weights load."""
+        self._base, self._settings, self._crew = base, settings, crew
+        self._device = pick_device()
+        self._logs, self.features = workspace / "logs", workspace / "features"
+        self.checkpoints = Checkpoints(workspace / "checkpoints", base, mixture, settings)
+        self._resumed = self.checkpoints.latest()
+        self._history = self._resumed.history if self._resumed else History()
+        self._plan = Plan(base, mixture, settings)
+        if crew.leads and not self._resumed:
+            shutil.rmtree(self.features, ignore_errors=True)  # Only a checkpoint vouches for what made them.
+        needs = Needs(base, settings, crew.size)
+        self._cache_bytes = crew.leaders(needs.check(workspace))
+        say(needs.describe_work(self._plan, self._device, self._cache_bytes))
 
+    def fit(self) -> History:
+        settings, plan, crew, history = self._settings, self._plan, self._crew, self._history
+        network = load_base(self._base, settings, self._device)
+        saved_at = history.steps[-1].seconds if history.steps else 0
+        started = time.monotonic() - saved_at
+        learner = Learner(network, settings, settings.token_budget(self._base), crew)
+        if self._resumed:
+            say(f"Going on from step {len(history.steps):,}.")
+            learner.adapter.restore(self._resumed.weights)
+            learner.optimizer.load_state_dict(self._resumed.optimizer)
+        with (
+            Feed(network, FeatureCache(self.features, self._cache_bytes, crew.size)) as feed,
+            monitor(self._logs if crew.leads else None, history, settings, plan.steps, self._done()) as watch,
+        ):
+            if self._device.type == "cuda":
+                for largest in filter(None, feed.lessons([plan.largest])):
+                    learner.rehearse(largest, plan.most_tokens_a_step)
+            examiner = Examiner(network, feed, plan.exams, crew)
 
-def _fit(
-    network: Network, adapted: Any, lessons: Lessons, batches: Sequence[Sequence[ScreenKey]], settings: TrainSettings
-) -> list[float]:
-    bf16 = network.module.dtype == torch.bfloat16
-    accelerator = Accelerator(cpu=network.device.type == "cpu", mixed_precision="bf16" if bf16 else "no")
-    if accelerator.num_processes > 1:
-        raise PointwrightError("Training runs in one process. Start it without a distributed launcher.")
-    steps = len(batches)
-    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, settings.learning_rate, betas=(0.9, 0.95), weight_decay=0, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate_share(step, steps))
-    optimizer, schedule = accelerator.prepare(optimizer, schedule)
-    say(
-        f"Training {sum(map(torch.numel, weights)):,} LoRA weights on {network.device} in {'bf16' if bf16 else 'fp32'}."
-    )
+            def validate() -> None:
+                history.candidates.append(candidate := examiner.examine(len(history.steps)))
+                watch.validated(candidate)
+                if candidate.accuracy >= max(each.accuracy for each in history.candidates):
+                    history.best_weights = learner.adapter.snapshot()
 
-    losses: list[float] = []
-    targets, started = 0, time.monotonic()
-    # Under autocast, peft's cast of every input up to the adapter's fp32 would only be cast back down.
-    with progress("Training", steps) as advance, disable_input_dtype_casting(adapted):
-        for keys in batches:
-            batch = [row for key in keys for row in lessons[key].rows()]
-            tokens = sum(len(reply) for lesson in batch for reply in lesson.replies)
-            loss = 0.0
-            for lesson in batch:
-                with accelerator.autocast():
-                    share = summed_loss(network, lesson) / tokens
-                accelerator.backward(share)
-                loss += share.item()
-            norm = accelerator.clip_grad_norm_(weights, 1.0)
-            if not math.isfinite(loss + float(norm)):
-                raise PointwrightError(f"The loss is not finite at step {len(losses) + 1}. Lower train.learning_rate.")
-            optimizer.step()
-            schedule.step()
-            optimizer.zero_grad()
-            losses.append(loss)
-            targets += sum(len(lesson.replies) for lesson in batch)
-            advance(note=f"loss {loss:.3f}, {targets / (time.monotonic() - started):.1f} targets/s")
-    accelerator.free_memory()
-    return losses
+            if plan.exams and not self._resumed:
+                validate()  # A fresh adapter changes nothing, so this is the untuned model.
+            steps = feed.steps(plan.visits(len(history.steps), crew.rank, crew.size))
+            while not history.steps or self._done() < 1:
+                rate = settings.learning_rate * self._rate_share()
+                loss, targets = learner.step(next(steps), rate)
+                seconds = crew.leaders(time.monotonic() - started)  # All must stop and save at the same step.
+                history.steps.append(Step(loss, targets, seconds))
+                done = self._done()
+                watch.stepped(done, rate)
+                if plan.exams and (done == 1 or done * settings.validations >= len(history.candidates)):
+                    validate()
+                if done == 1 or seconds - saved_at >= settings.checkpoint_minutes * 60:
+                    self._save(learner)
+                    saved_at = seconds
+        history.best_weights = history.best_weights or learner.adapter.snapshot()
+        return history
 
+    def _save(self, learner: Learner) -> None:
+        weights = learner.adapter.snapshot()
+        if not all(weight.isfinite().all() for weight in weights.values()):
+            raise not_finite()
+        if self._crew.leads:
+            self.checkpoints.save(Checkpoint(self._history, weights, learner.optimizer.state_dict()))
 
-def _plan_batches(mixture: Sequence[Ingredient], dialect: Dialect, settings: TrainSettings) -> list[list[ScreenKey]]:
-    sizes = [teachable_screens(each.dataset, dialect) for each in mixture]
-    draws = draw_epochs([list(pool) for pool in sizes], [each.weight for each in mixture], settings.seed)
-    epochs = list(islice(draws, settings.epochs))
-    # The largest screen goes first, so that running out of memory shows at once and not hours in.
-    first = epochs[0]
-    first.insert(0, first.pop(max(range(len(first)), key=lambda place: sizes[first[place][0]][first[place][1]])))
-    step = settings.screens_per_step
-    return [epoch[start : start + step] for epoch in epochs for start in range(0, len(epoch), step)]
+    def _done(self) -> float:
+        """The share of the steps or of the time, whichever is further along."""
+        steps, minutes = self._history.steps, self._settings.minutes
+        return min(1, max(len(steps) / self._plan.steps, steps[-1].seconds / 60 / minutes if minutes and steps else 0))
 
-
-def _rate_share(step: int, steps: int) -> float:
-    """Warm up, hold, then fall to zero."""
-    return min(1.0, (step + 1) / (steps * _WARMUP_SHARE), (steps - step) / (steps * _DECAY_SHARE))
+    def _rate_share(self) -> float:
+        """Warm up, hold, then fall to zero."""
+        done = self._done()
+        return min(1, (done + 1 / self._plan.steps) / _WARMUP_SHARE, (1 - done) / _DECAY_SHARE)

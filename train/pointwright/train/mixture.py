@@ -14,12 +14,18 @@ ScreenKey = tuple[int, int]  # Which ingredient, and which of its screens.
 class Ingredient(NamedTuple):
     dataset: Dataset
     weight: float = 1.0
+    validation: Dataset | None = None  # Screens like these that are never trained on.
+    spare: int = 0  # Without those, the most of its own screens that may be set aside for validation.
 
 
 def mixture_sha256(mixture: Sequence[Ingredient]) -> str:
     if len(mixture) == 1:
         return mixture[0].dataset.sha256
-    return hashlib.sha256(repr([(dataset.sha256, weight) for dataset, weight in mixture]).encode()).hexdigest()
+    return hashlib.sha256(repr([(each.dataset.sha256, each.weight) for each in mixture]).encode()).hexdigest()
+
+
+def draws_an_epoch(pools: Sequence[Sequence[int]], weights: Sequence[float]) -> list[int]:
+    return [max(1, round(sum(map(len, pools)) * weight / sum(weights))) for weight in weights]
 
 
 def draw_epochs(pools: Sequence[Sequence[int]], weights: Sequence[float], seed: int) -> Iterator[list[ScreenKey]]:
@@ -34,7 +40,7 @@ def draw_epochs(pools: Sequence[Sequence[int]], weights: Sequence[float], seed: 
             yield from ((source, index) for index in rng.sample(pools[source], len(pools[source])))
 
     streams = [endless(source) for source in range(len(pools))]
-    draws = [max(1, round(sum(map(len, pools)) * weight / sum(weights))) for weight in weights]
+    draws = draws_an_epoch(pools, weights)
     while True:
         epoch = [key for stream, number in zip(streams, draws, strict=True) for key in islice(stream, number)]
         rng.shuffle(epoch)

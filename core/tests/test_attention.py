@@ -1,0 +1,82 @@
+"""Every attention route against one dense mask in double precision."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn.functional import scaled_dot_product_attention
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from pointwright.vlm import cpu
+from pointwright.vlm.attention import PREFIX, Sight, shared_prefix_attention
+
+SCALE = 0.25
+
+
+def sight_of(prefix, branches, device="cpu"):
+    owners = [PREFIX] * prefix + [index for index, length in enumerate(branches) for _ in range(length)]
+    return Sight(tuple(owners), prefix, tuple(branches), torch.device(device))
+
+
+def attend(tensors, sights):
+    return shared_prefix_attention(None, *tensors, None, sights=sights, scaling=SCALE)[0].transpose(1, 2)
+
+
+def inputs(sights, **options):
+    tokens = sum(sight.queries for sight in sights)
+    return [torch.randn(1, tokens, heads, 16, requires_grad=True, **options).transpose(1, 2) for heads in (4, 2, 2)]
+
+
+def dense(tensors, shapes):
+    tokens = [
+        (tree, branch)
+        for tree, (prefix, branches) in enumerate(shapes)
+        for branch, length in enumerate([prefix, *branches])
+        for _ in range(length)
+    ]
+    tree, branch = torch.tensor(tokens).T
+    mask = ((tree[:, None] == tree) & ((branch == 0) | (branch[:, None] == branch))).tril()
+    return scaled_dot_product_attention(*(each.double() for each in tensors), mask, scale=SCALE, enable_gqa=True)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.integers(2, 600), st.lists(st.integers(1, 40), min_size=1)), min_size=1, max_size=3))
+def test_outputs_and_gradients_equal_a_dense_mask(dtype, tolerance, shapes):
+    torch.manual_seed(0)
+    sights = [sight_of(*shape) for shape in shapes]
+    tensors = inputs(sights, dtype=dtype)
+    ours, expected = attend(tensors, sights), dense(tensors, shapes)
+    pull = torch.randn(ours.shape)
+    sides = ([out, *torch.autograd.grad((out * pull).sum(), tensors)] for out in (ours, expected))
+    for got, wanted in zip(*sides, strict=True):
+        assert (got - wanted).norm() < tolerance * wanted.norm()
+
+
+def test_the_gpu_kernels_take_a_4k_batch_and_nothing_grows_with_its_square():
+    """The meta device checks the CUDA operators' arguments and shapes, and computes nothing."""
+    sizes, operators = [], set()
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            result = operator(*args, **kwargs or {})
+            operators.add(operator.__name__)
+            sizes.extend(each.numel() for each in tree_leaves(result) if torch.is_tensor(each))
+            return result
+
+    sights = [sight_of(8200, [40] * 48, "meta")] * 2
+    tensors = inputs(sights, dtype=torch.bfloat16, device="meta")
+    with Recorder():
+        grads = torch.autograd.grad(attend(tensors, sights).sum(), tensors)
+    assert [grad.shape for grad in grads] == [tensor.shape for tensor in tensors]
+    assert "_scaled_dot_product_flash_attention_backward.default" in operators
+    assert max(sizes) <= tensors[0].numel()
+
+
+def test_the_towers_cpu_route_equals_the_fused_kernel():
+    torch.manual_seed(0)
+    tensors = [torch.randn(2, 100, 5, 16).bfloat16().transpose(1, 2) for _ in range(3)]
+    ours = cpu.tower_attention(None, *tensors, None, scaling=SCALE)[0].transpose(1, 2)
+    expected = scaled_dot_product_attention(*(each.float() for each in tensors), scale=SCALE)
+    assert (ours - expected).norm() < 1e-2 * expected.norm()

@@ -1,0 +1,61 @@
+"""Brings lessons to the training thread. Other threads read, decode, resize and tokenize ahead of it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain, islice, tee
+from types import TracebackType
+from typing import Self
+
+from pointwright.hardware import usable_cores
+from pointwright.train.cache import FeatureCache
+from pointwright.train.lessons import Lesson, prepare_lesson
+from pointwright.train.plan import Visit
+from pointwright.vlm.network import Network, Prefix
+
+_MOST_THREADS = 6
+
+
+class Feed:
+    def __init__(self, network: Network, cache: FeatureCache) -> None:
+        self._network, self._cache = network, cache
+        self._ahead = 1 if network.device.type == "cpu" else min(_MOST_THREADS, usable_cores())
+        self._pool = ThreadPoolExecutor(self._ahead)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def steps(self, steps: Iterable[list[Visit]]) -> Iterator[Iterator[Lesson]]:
+        """Reads ahead across steps. Each step's lessons must be used up before the next step's."""
+        counted, read = tee(steps)
+        stream = self.lessons(chain.from_iterable(read))
+        return (filter(None, islice(stream, len(visits))) for visits in counted)
+
+    def lessons(self, visits: Iterable[Visit]) -> Iterator[Lesson | None]:
+        waiting: deque[tuple[Visit, Future[Lesson | None]]] = deque()
+        for visit in visits:
+            waiting.append((visit, self._pool.submit(self._read, visit)))
+            if len(waiting) > self._ahead:
+                yield self._encode(*waiting.popleft())
+        while waiting:
+            yield self._encode(*waiting.popleft())
+
+    def _read(self, visit: Visit) -> Lesson | None:
+        return (self._cache.read(visit) if visit.recurs else None) or prepare_lesson(
+            visit.dataset[visit.screen], self._network.tokenizer, visit.crop_seed, every_target=visit.is_exam
+        )
+
+    def _encode(self, visit: Visit, reading: Future[Lesson | None]) -> Lesson | None:
+        """A trained tower runs later, as part of each batch's forward pass."""
+        lesson = reading.result()
+        if lesson is None or isinstance(lesson.prefix, Prefix) or self._network.tower.trained:
+            return lesson
+        prefix = self._network.encode(lesson.prefix)
+        if visit.recurs and prefix.features_LND is not None and self._cache.claim(prefix):
+            on_host = replace(prefix, features_LND=prefix.features_LND.cpu())
+            self._pool.submit(self._cache.write, visit, replace(lesson, prefix=on_host))
+        return replace(lesson, prefix=prefix)

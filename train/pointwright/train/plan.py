@@ -1,0 +1,102 @@
+"""Which screens each step trains on, and which are kept for validation. It follows from the data and the seed."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from pointwright.dataset import Dataset
+from pointwright.models import Model
+from pointwright.train.mixture import Ingredient, ScreenKey, draw_epochs, draws_an_epoch
+from pointwright.train.settings import TrainSettings
+from pointwright.train.survey import Wording, survey
+from pointwright.vlm.tokens import Tokenizer
+
+_SCREENS_FOR_ONE_SPARE = 10
+
+
+class Visit(NamedTuple):
+    dataset: Dataset
+    screen: int
+    crop_seed: str | None = None  # None for the whole screen.
+    recurs: bool = False  # The same pixels will be asked for again.
+    is_exam: bool = False  # Every target is asked, teachable or not.
+
+
+class Exam(NamedTuple):
+    """The validation screens of one ingredient."""
+
+    visits: list[Visit]
+    weight: float
+
+
+class Plan:
+    def __init__(self, base: Model, mixture: Sequence[Ingredient], settings: TrainSettings) -> None:
+        self._mixture, self._settings = mixture, settings
+        wording = Wording.of(Tokenizer(base.folder, base.dialect))
+        self._surveys = [survey(each.dataset, base.dialect, wording, settings.token_budget(base)) for each in mixture]
+        self._pools: list[list[int]] = []
+        self.exams: list[Exam] = []
+        for (dataset, weight, validation, spare), surveyed in zip(mixture, self._surveys, strict=True):
+            pool = np.flatnonzero(surveyed.targets).tolist()
+            spared = 0 if validation else min(spare, len(pool) - 1, -(-len(pool) // _SCREENS_FOR_ONE_SPARE))
+            aside = set(Random(settings.seed).sample(pool, spared))
+            self._pools.append([screen for screen in pool if screen not in aside])
+            source, screens = (validation, range(len(validation))) if validation else (dataset, sorted(aside))
+            if screens:
+                self.exams.append(Exam([Visit(source, each, recurs=True, is_exam=True) for each in screens], weight))
+        self._weights = [each.weight for each in mixture]
+        self._draws = draws_an_epoch(self._pools, self._weights)
+        self.steps = -(-sum(self._draws) // settings.screens_per_step) * settings.epochs
+        self._recurs = [
+            draws * settings.epochs * (1 - settings.crops) > len(pool)
+            for draws, pool in zip(self._draws, self._pools, strict=True)
+        ]
+        self._largest = max(
+            (
+                (source, pool[int(self._surveys[source].tokens[pool].argmax())])
+                for source, pool in enumerate(self._pools)
+            ),
+            key=self._tokens,
+        )
+
+    @property
+    def largest(self) -> Visit:
+        return Visit(self._mixture[self._largest[0]].dataset, self._largest[1])
+
+    @property
+    def most_tokens_a_step(self) -> int:
+        return self._tokens(self._largest) * self._settings.screens_per_step
+
+    def totals(self) -> Iterator[tuple[float, float, float, bool]]:
+        """For each ingredient: an average screen's visits, all screens' image tokens and tokens, and if they recur."""
+        for pool, draws, surveyed, recurs in zip(self._pools, self._draws, self._surveys, self._recurs, strict=True):
+            visits = draws * self._settings.epochs / len(pool)
+            yield visits, float(surveyed.image_tokens[pool].sum()), float(surveyed.tokens[pool].sum()), recurs
+
+    def visits(self, first_step: int = 0, rank: int = 0, processes: int = 1) -> Iterator[list[Visit]]:
+        """One process's share of each step. The steps themselves do not depend on how many processes there are."""
+        settings = self._settings
+        for step, keys in islice(enumerate(self._batches()), first_step, None):
+            loads, own = [0] * processes, []
+            for place, key in enumerate(sorted(keys, key=self._tokens, reverse=True)):
+                lightest = loads.index(min(loads))
+                loads[lightest] += self._tokens(key)
+                if lightest == rank:
+                    seed = f"{settings.seed}-{step}-{place}"
+                    crop = seed if step and Random(seed).random() < settings.crops else None
+                    own.append(Visit(self._mixture[key[0]].dataset, key[1], crop, self._recurs[key[0]] and not crop))
+            yield own
+
+    def _batches(self) -> Iterator[list[ScreenKey]]:
+        size = self._settings.screens_per_step
+        epochs = islice(draw_epochs(self._pools, self._weights, self._settings.seed), self._settings.epochs)
+        for number, epoch in enumerate(epochs):
+            if number == 0:  # Running out of memory then shows at once, and not hours in.
+                epoch.insert(0, epoch.pop(max(range(len(epoch)), key=lambda place: self._tokens(epoch[place]))))
+            yield from (epoch[start : start + size] for start in range(0, len(epoch), size))
+
+    def _tokens(self, key: ScreenKey) -> int:
+        return int(self._surveys[key[0]].tokens[key[1]])
