@@ -13,17 +13,12 @@ from pointwright.data.settings import MockSettings
 from pointwright.data.synth import synthesize
 from pointwright.dataset import Dataset, write_dataset
 from pointwright.dialects import Dialect
-from pointwright.examples import Screen, Target
 from pointwright.images import load_image, to_png
 from pointwright.models import Model
-from pointwright.train.survey import is_teachable
+from pointwright.train.lessons import teachable_targets
 from pointwright.vlm.tokens import Tokenizer
 
 TARGETS_A_SCREEN = 16
-
-
-def teachable_targets(screen: Screen, dialect: Dialect) -> list[Target]:
-    return [target for target in screen.targets if is_teachable(target.box, screen.size, dialect)]
 
 
 def even_screens(folder: Path, screens: int, dialect: Dialect) -> Dataset:

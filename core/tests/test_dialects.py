@@ -11,7 +11,7 @@ from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 from transformers.utils.chat_template_utils import render_jinja_template
 
 from pointwright.chat import Message, Sampling
-from pointwright.dialects import DIALECTS, ComputerUse, Qwen3VL, Qwen25VL, SmolVLM
+from pointwright.dialects import DIALECTS, ComputerUse, Qwen3VL, Qwen25VL, SmolVLM, SmolVLMTiles
 from pointwright.files import read_json
 from pointwright.geometry import Box, Size
 from pointwright.vlm.decoding import Decoder
@@ -82,6 +82,7 @@ def test_qwen25_never_clicks_for_an_answer_outside_the_image(screenshot, budget,
     ("family", "question", "click", "refusal"),
     [
         (SmolVLM, "Point to: Save", "50 89", "none"),
+        (SmolVLMTiles, "Point to: Save", "110603", "none"),
         (
             Qwen3VL,
             'Point to where one should click. Reply with JSON: {"point_2d": [x, y]}, '
@@ -170,8 +171,8 @@ def test_whatever_the_grammar_allows_clicks_only_on_the_screen(dialect, data, sc
     answer = dialect.parse(data.draw(st.from_regex(re.compile(dialect.answer_pattern), fullmatch=True)), screenshot)
     if answer.found:
         assert Box(0, 0, screenshot.width - 1, screenshot.height - 1).contains(answer.point)
-    else:  # Only pixel answers can overshoot.
-        assert answer.status == "absent" or isinstance(dialect, Qwen25VL)
+    else:  # Only answers in terms of the resized image can overshoot.
+        assert answer.status == "absent" or isinstance(dialect, Qwen25VL | SmolVLMTiles)
 
 
 def test_every_special_token_in_an_instruction_stays_text(tiny_model):

@@ -169,18 +169,21 @@ def labelled(screens, folder, box):
 
 @pytest.mark.parametrize("helps", [True, False])
 def test_the_best_candidate_is_handed_over_even_if_it_is_the_untuned_model(smol, screens, tmp_path, capsys, helps):
-    # The untuned model clicks somewhere, and training teaches it to refuse.
+    # The untuned model sometimes clicks, and training teaches it always to refuse.
     refusals = labelled(screens, tmp_path / "refusals", None)
     validation = refusals if helps else labelled(screens, tmp_path / "anywhere", Box(0, 0, *screens[0].size))
     mixture = [Ingredient(refusals, validation=validation)]
     tuned = tune(smol, mixture, tmp_path, epochs=8, learning_rate=3e-2, validations=2)
     scores = {each.step: each.accuracy for each in tuned.manifest.validation}
-    assert scores == {0: not helps, 8: helps, 16: helps}
-    assert Grounder.load(tuned.folder).locate(screens[0].image, "Save").status == ("absent" if helps else "found")
+    assert 0 < scores[0] < 1
+    assert scores == {0: scores[0], 8: helps, 16: helps}
+    grounder = Grounder.load(tuned.folder)
+    clicks = sum(grounder.locate(screen.image, "Save").found for screen in screens)
+    assert clicks / len(screens) == pytest.approx(0 if helps else scores[0])
     for text in (capsys.readouterr().err, (tuned.folder / "README.md").read_text()):
         assert ("UNTUNED" in text) != helps
     logs = EventAccumulator(str(tmp_path / "logs")).Reload()
-    assert {each.step: each.value for each in logs.Scalars("validation/accuracy")} == scores
+    assert {each.step: each.value for each in logs.Scalars("validation/accuracy")} == pytest.approx(scores)
     assert [each.value for each in logs.Scalars("train/loss")] == pytest.approx(tuned.manifest.losses, abs=1e-4)
 
 

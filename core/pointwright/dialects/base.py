@@ -27,7 +27,7 @@ class Dialect(ABC):
     image_end: ClassVar[str]  # What closes an image in the chat template.
     end_of_turn: ClassVar[str]
     independent_tiles: ClassVar[bool] = False  # The tower sees each tile alone, so equal tiles have equal features.
-    answer_pattern: ClassVar[str]  # Its groups are x and y, both unmatched for a refusal.
+    answer_pattern: ClassVar[str]  # Its two groups give the point, and are unmatched for a refusal.
     max_answer_tokens: ClassVar[int]
 
     def __init__(self, max_pixels: int | None = None) -> None:
@@ -82,7 +82,8 @@ class Dialect(ABC):
             return self._spell(None)
         grid = self.grid(screenshot)
         x, y = Frame.whole(screenshot, grid).from_screen(box.center)
-        return self._spell(Point(min(max(x, 0), grid.width), min(max(y, 0), grid.height)))
+        # Just inside the far edges, since some dialects name the cell that a point is in.
+        return self._spell(Point(min(max(x, 0), grid.width - 1e-6), min(max(y, 0), grid.height - 1e-6)))
 
     def parse(self, reply: str, screenshot: Size) -> Answer:
         """Only a whole, well-formed answer is a click. Nothing is fished out of other text."""
@@ -91,12 +92,12 @@ class Dialect(ABC):
             return Answer("unparsable")
         if match[1] is None:
             return Answer("absent")
-        grid, place = self.grid(screenshot), self._place(int(match[1]), int(match[2]))
+        grid, place = self.grid(screenshot), self._place(match[1], match[2])
         if not Box(0, 0, *grid).contains(place):
             return Answer("unparsable")
         x, y = Frame.whole(screenshot, grid).to_screen(place)
         return Answer("found", Point(min(round(x), screenshot.width - 1), min(round(y), screenshot.height - 1)))
 
-    def _place(self, x: int, y: int) -> Point:
+    def _place(self, first: str, second: str) -> Point:
         """Where on the grid an answer's numbers point."""
-        return Point(x, y)
+        return Point(int(first), int(second))

@@ -57,8 +57,8 @@ class SmolVLM(Dialect):
     def _spell(self, grid_point: Point | None) -> str:
         if grid_point is None:
             return "none"
-        return " ".join(f"{min(99, int(value)):02d}" for value in grid_point)
+        return " ".join(f"{int(value):02d}" for value in grid_point)
 
-    def _place(self, x: int, y: int) -> Point:
+    def _place(self, first: str, second: str) -> Point:
         # Two digits name a cell, and the click goes to its middle.
-        return Point(x + 0.5, y + 0.5)
+        return Point(int(first) + 0.5, int(second) + 0.5)

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -63,6 +64,9 @@ class Adapter:
             name: weight for name, weight in self.peft.named_parameters() if weight.requires_grad
         }
         network.tower.trained = settings.tower
+        for name in layers:
+            layer = network.module.get_submodule(name)
+            layer.forward = partial(_lora_forward, layer)
 
     def snapshot(self) -> dict[str, Tensor]:
         return {name: weight.detach().to("cpu", copy=True) for name, weight in self.weights.items()}
@@ -71,6 +75,14 @@ class Adapter:
     def restore(self, snapshot: Mapping[str, Tensor]) -> None:
         for name, weight in self.weights.items():
             weight.copy_(snapshot[name])
+
+
+def _lora_forward(layer: Any, inputs: Tensor) -> Tensor:
+    """peft's own casts each input up to the adapter's fp32, then scales and adds in further passes over the output."""
+    down, up = (part["default"].weight.to(inputs.dtype) for part in (layer.lora_A, layer.lora_B))
+    rows_ND = inputs.flatten(0, -2)
+    low_NR = rows_ND @ down.T * layer.scaling["default"]
+    return torch.addmm(layer.base_layer(rows_ND), low_NR, up.T).unflatten(0, inputs.shape[:-1])
 
 
 def _import_bitsandbytes_offline() -> None:

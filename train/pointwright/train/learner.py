@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import torch
-from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 
 from pointwright.errors import PointwrightError
 from pointwright.train.adapter import Adapter
 from pointwright.train.crew import ALONE, Crew
 from pointwright.train.lessons import Lesson, pack
+from pointwright.train.muon import Muon
 from pointwright.train.settings import TrainSettings
 from pointwright.vlm.network import Network
 
@@ -26,7 +26,11 @@ class Learner:
         self.adapter = Adapter(network, settings)
         self._token_budget, self._crew = token_budget, crew
         weights = list(self.adapter.weights.values())
-        self.optimizer = torch.optim.AdamW(weights, betas=(0.9, 0.95), weight_decay=0, fused=True)
+        self.optimizer = (
+            Muon(weights)
+            if settings.optimizer == "muon"
+            else torch.optim.AdamW(weights, betas=(0.9, 0.95), weight_decay=0, fused=True)
+        )
         # With every gradient a view of one tensor, processes sum them, and a step scales them, in one call.
         self._gradient = torch.zeros(sum(map(torch.numel, weights)), device=network.device)
         for weight, part in zip(weights, self._gradient.split(list(map(torch.numel, weights))), strict=True):
@@ -56,15 +60,12 @@ class Learner:
         network = self.network
         self._gradient.zero_()
         loss, tokens, targets = torch.zeros((), device=network.device), 0, 0
-        # Under autocast, peft's cast of every input up to the adapter's fp32 would only be cast back down.
-        with disable_input_dtype_casting(self.adapter.peft):
-            for batch in pack(lessons, self._token_budget):
-                with torch.autocast(network.device.type, torch.bfloat16, network.module.dtype == torch.bfloat16):
-                    summed = summed_loss(network, batch)
-                summed.backward()
-                loss += summed.detach()
-                tokens += sum(len(reply) for lesson in batch for reply in lesson.replies)
-                targets += sum(len(lesson.replies) for lesson in batch)
+        for batch in pack(lessons, self._token_budget):
+            summed = summed_loss(network, batch)
+            summed.backward()
+            loss += summed.detach()
+            tokens += sum(len(reply) for lesson in batch for reply in lesson.replies)
+            targets += sum(len(lesson.replies) for lesson in batch)
         return torch.cat([loss[None], loss.new_tensor([tokens, targets])])
 
 

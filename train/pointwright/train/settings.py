@@ -1,6 +1,6 @@
 """The `train` section of a recipe."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -14,6 +14,7 @@ ADJUSTABLE = frozenset({"tokens_per_batch", "gradient_checkpointing", "cache_gib
 class TrainSettings(Settings):
     epochs: PositiveInt = 1
     minutes: PositiveFloat | None = None
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-4
     screens_per_step: PositiveInt = 8
     crops: Annotated[float, Field(ge=0, le=1)] = 0

@@ -48,7 +48,7 @@ class Examiner:
 @contextmanager
 def _decoding(module: torch.nn.Module) -> Iterator[None]:
     """Checkpointed layers drop the cache in training mode. `eval()` would make 4-bit CPU layers repack for good."""
-    layers = [layer for layer in module.modules() if getattr(layer, "gradient_checkpointing", False)]
+    layers = [layer for layer in module.modules() if layer.training and not isinstance(layer, torch.nn.Linear)]
     for layer in layers:
         layer.training = False
     try:

@@ -1,0 +1,18 @@
+# A small model learns every mock layout, in an hour on two cores. A slower CPU takes fewer steps in that hour.
+model:
+  base: HuggingFaceTB/SmolVLM-256M-Instruct
+  dialect: smolvlm-tiles
+  max_pixels: 1048576  # Four 512 px tiles and an overview.
+data:
+  screens: 560
+  validation_screens: 18
+  heldout_screens: 45
+  targets_per_screen: 32  # The screenshot is the costly part.
+train:
+  epochs: 4
+  minutes: 51
+  optimizer: muon
+  learning_rate: 7.0e-4
+  screens_per_step: 1
+  validations: 3
+  gradient_checkpointing: false

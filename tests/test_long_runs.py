@@ -1,0 +1,83 @@
+"""Killed, copied and spread over processes, a run still ends with the same weights."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+# Each process then computes alike, so that only the rounding of sums can differ.
+ENV = os.environ | {"OMP_NUM_THREADS": "1"}
+
+
+@pytest.fixture(scope="module")
+def recipe(tiny_smol):
+    data = ["data.screens=11", "data.validation_screens=3", "data.heldout_screens=1"]
+    train = ["epochs=4", "screens_per_step=3", "crops=0.3", "validations=2", "checkpoint_minutes=0"]
+    return ["train", "smoke", f"model.base={tiny_smol}", *data, *(f"train.{each}" for each in train)]
+
+
+def finish(*command, cwd):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=ENV, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def outcome(run):
+    manifest = json.loads((run / "model/manifest.json").read_text())
+    return load_file(run / "model/adapter/adapter_model.safetensors"), manifest["losses"], manifest["validation"]
+
+
+@pytest.fixture(scope="module")
+def home(command, recipe, tmp_path_factory):
+    """Holds the run `whole`, and the run `killed`, which was killed in its second epoch."""
+    folder = tmp_path_factory.mktemp("runs")
+    finish(command, *recipe, "--out", "whole", cwd=folder)
+    shutil.copytree(folder / "whole", folder / "killed", ignore=shutil.ignore_patterns("model", "logs"))
+    with subprocess.Popen([command, *recipe, "--out", "killed"], cwd=folder, env=ENV) as process:
+        while process.poll() is None and not list(folder.glob("killed/checkpoints/step-*[5-9].pt")):
+            time.sleep(0.005)
+        process.kill()
+    assert 1 <= len(list(folder.glob("killed/checkpoints/step-*"))) <= 3
+    assert not (folder / "killed/model").exists()
+    return folder
+
+
+def test_the_same_command_resumes_exactly(command, recipe, home, tmp_path):
+    shutil.copytree(home / "killed", tmp_path / "runs/smoke")
+    log = finish(command, *recipe, cwd=tmp_path).stderr
+    assert "Going on from step" in log
+    assert "Rendering" not in log
+    (weights, *record), (expected, *expected_record) = outcome(tmp_path / "runs/smoke"), outcome(home / "whole")
+    torch.testing.assert_close(weights, expected, atol=0, rtol=0)
+    assert record == expected_record
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_two_processes_give_one_processs_weights(command, recipe, home, tmp_path, resumed):
+    if resumed:
+        shutil.copytree(home / "killed", tmp_path / "copy")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = ["launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port, "--no_python"]
+    done = finish(
+        Path(command).with_name("accelerate"), *launch, command, *recipe, "--out", "copy", "--json", cwd=tmp_path
+    )
+    assert json.loads(done.stdout) == {"model": "copy/model"}
+    assert done.stderr.count("on 2 x cpu") == 1
+    assert ("Going on from step" in done.stderr) == resumed
+    (weights, losses, validation), (expected, expected_losses, scores) = map(
+        outcome, (tmp_path / "copy", home / "whole")
+    )
+    assert losses == pytest.approx(expected_losses, rel=2e-3)
+    assert [each["targets"] for each in validation] == [each["targets"] for each in scores]
+    ours, theirs = (
+        torch.cat([side[name].flatten() for name in expected if "lora_B" in name]) for side in (weights, expected)
+    )
+    assert (ours - theirs).norm() < 0.02 * theirs.norm()
