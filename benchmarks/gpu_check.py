@@ -2,20 +2,19 @@
 
 import argparse
 import dataclasses
-import gc
 import json
 import sys
 import tempfile
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 import yaml
-from gpu_check_data import PROCESSOR_FILES, drawn_screens, write_random_model
+from gpu_check_data import drawn_screens, write_random_model
 from gpu_check_trials import kernel_error, parity, peak_memory, plain_speed, shared_speed
 from reporting import write_report
 
-from pointwright import hub
 from pointwright.dialects import DIALECTS
 from pointwright.errors import PointwrightError
 from pointwright.geometry import Size
@@ -40,12 +39,12 @@ def read_recipe(name: str, model: Model, shrink: int) -> tuple[Model, TrainSetti
     return dataclasses.replace(model, dialect=dialect), TrainSettings(**recipe["train"] | changes)
 
 
-def check(files: Path, folder: Path) -> list[str]:
+def check(folder: Path) -> list[str]:
     """Writes the report, and returns what failed."""
     device, gpu = pick_device(), find_gpu()
     shrink = 1 if gpu else _TOY_SHRINK
     say(f"Making random weights on the {gpu.name}." if gpu else "There is no GPU, so this runs at toy size.")
-    model = resolve_model(write_random_model(files, folder / "model", device, toy=not gpu))
+    model = resolve_model(write_random_model(folder / "model", device, toy=not gpu))
     small, full_hd, four_k = (
         drawn_screens(folder / str(size), Size(size.width // shrink, size.height // shrink), count)
         for size, count in [(Size(896, 512), 1), (Size(1920, 1080), 32), (Size(3840, 2160), 1)]
@@ -62,6 +61,9 @@ def check(files: Path, folder: Path) -> list[str]:
         if gpu and estimate > gpu.free_gib * GIB:
             say(f"{name}: skipped, as it needs about {estimate / 1e9:.0f} GB.")
             continue
+        if settings.four_bit and not find_spec("bitsandbytes"):
+            say(f"{name}: skipped, as bitsandbytes is not installed.")
+            continue
         try:
             peak = peak_memory(base, settings, four_k, device, limit * 1e9)
         except torch.OutOfMemoryError:
@@ -72,11 +74,10 @@ def check(files: Path, folder: Path) -> list[str]:
         if name in TIMED_RECIPES or not speeds:
             speeds[name] = shared_speed(base, settings, full_hd, device)
             say(f"{name}: {speeds[name]:.1f} targets a second")
-    gc.collect()
     plain = plain_speed(model, full_hd, device)
     figures = {
         "size": "full" if gpu else "toy",
-        "versions": {name: version(name) for name in ("torch", "transformers", "peft", "bitsandbytes")},
+        "versions": {name: version(name) for name in ("torch", "transformers", "peft")},
         "parity": agreement,
         "memory": memory,
         "targets_a_second": speeds | {"plain-loop": plain},
@@ -89,13 +90,11 @@ def check(files: Path, folder: Path) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=Path, help="The model's config and processor. Default: the hub, or its cache.")
+    argparse.ArgumentParser(description=__doc__).parse_args()
     try:
-        files = parser.parse_args().files or hub.download("Qwen/Qwen3-VL-4B-Instruct", PROCESSOR_FILES)
         Path("runs").mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gpu-check", dir="runs") as folder:  # /tmp may be held in memory.
-            failures = check(files, Path(folder))
+            failures = check(Path(folder))
     except PointwrightError as error:
         sys.exit(f"error: {error}")
     if failures:

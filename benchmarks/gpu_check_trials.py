@@ -57,6 +57,7 @@ def kernel_error(device: torch.device, prefix: int) -> float:
 
 def parity(model: Model, screen: Screen, device: torch.device) -> dict[str, float]:
     """The whole model in bf16: a shared prefix against transformers' own forward pass, one question a row."""
+    _free()
     network = Network.load(model, torch.bfloat16, device)
     weights = list(Adapter(network, TrainSettings()).weights.values())
     for weight in weights:

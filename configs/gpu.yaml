@@ -4,7 +4,7 @@ model:
   max_pixels: 8355840  # 3840x2176: a 4K screen is not shrunk.
 data:
   screens: 4000
-  validation_screens: 200
+  validation_screens: 100
   heldout_screens: 200
 train:
   learning_rate: 5.0e-5

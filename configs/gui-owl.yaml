@@ -5,7 +5,7 @@ model:
   max_pixels: 8355840  # 3840x2176: a 4K screen is not shrunk.
 data:
   screens: 4000
-  validation_screens: 200
+  validation_screens: 100
   heldout_screens: 200
 train:
   learning_rate: 2.0e-5  # Gentler than `gpu`: this base already grounds well, and has more to lose.

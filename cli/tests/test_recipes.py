@@ -64,6 +64,14 @@ def test_only_an_idle_unfinished_run_of_the_same_recipe_is_entered_again(tmp_pat
     assert claim() == "demo-2"
 
 
+def test_a_run_refused_at_once_leaves_its_folder_free_for_the_remedy(cli, tiny_smol):
+    def refusal(*overrides):
+        return cli("train", "smoke", f"model.base={tiny_smol}", *overrides, "--out", "mine").stderr.splitlines()[-1]
+
+    assert "GiB of disk" in refusal("data.screens=1000000000000")
+    assert "GiB of disk" in refusal("data.screens=999999999999")
+
+
 def test_the_trained_model_wins_over_the_demos(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(PointwrightError, match="make train"):

@@ -35,7 +35,9 @@ def find_gpu(pci_devices: Path = _PCI_DEVICES) -> Gpu | None:
     if named[0] in ("", "-1"):
         return None
     rank = os.environ.get("LOCAL_RANK")
-    visible = (rank or "any") if named == ["any"] else named[int(rank or 0) % len(named)]
+    if named != ["any"] and int(rank or 0) >= len(named):
+        raise PointwrightError("More processes were started than CUDA_VISIBLE_DEVICES names GPUs. Start fewer.")
+    visible = (rank or "any") if named == ["any"] else named[int(rank or 0)]
     if shutil.which("nvidia-smi") is None:
         if _has_nvidia_card(pci_devices):
             raise _unusable("nvidia-smi is not installed")

@@ -1,5 +1,6 @@
 """The record in a model folder of what the weights are and how they must be asked."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,11 @@ class Candidate(Settings):
     targets: int
 
 
+def best_of(candidates: Sequence[Candidate]) -> Candidate | None:
+    """Of equals, the latest."""
+    return max(candidates, key=lambda each: (each.accuracy, each.step), default=None)
+
+
 class Manifest(Settings):
     format_version: int = FORMAT_VERSION
     base_model: str
@@ -34,26 +40,23 @@ class Manifest(Settings):
     validation: tuple[Candidate, ...] = ()
 
     @property
-    def chosen(self) -> Candidate | None:
-        """The candidate that these weights are: the best, and of equals the latest."""
-        return max(self.validation, key=lambda each: (each.accuracy, each.step), default=None)
-
-    @property
     def verdict(self) -> str:
-        if self.chosen is None:
-            return (
-                "These are the last weights. There were no validation screens to compare them with the untuned model."
-            )
+        """Which candidate these weights are, and why."""
+        chosen = best_of(self.validation)
+        if chosen is None:
+            return "These are the last weights. With no validation screens, nothing compared them with the untuned."
         untuned, *tuned = self.validation
-        if self.chosen is untuned:
+        notes = " Both figures are from the 4-bit model." * bool(self.training.get("four_bit"))
+        notes += " The last step's adapter is in adapter-last/." * (chosen is not tuned[-1])
+        if chosen is untuned:
             return (
                 f"Tuning lowered validation accuracy from {untuned.accuracy:.1%} to at best "
-                f"{max(each.accuracy for each in tuned):.1%}, so these are the UNTUNED weights. "
+                f"{max(each.accuracy for each in tuned):.1%}, so these are the UNTUNED weights.{notes} "
                 "Try a lower learning rate or other data."
             )
         return (
-            f"These are the weights of step {self.chosen.step:,} of {len(self.losses):,}. Validation accuracy is "
-            f"{self.chosen.accuracy:.1%} against {untuned.accuracy:.1%} before tuning."
+            f"These are the weights of step {chosen.step:,} of {len(self.losses):,}. Validation accuracy is "
+            f"{chosen.accuracy:.1%}, against {untuned.accuracy:.1%} before tuning.{notes}"
         )
 
     @classmethod

@@ -49,7 +49,7 @@ def test_a_target_that_the_budget_hides_is_not_taught_and_is_counted(tmp_path, c
     screen = screen_of((3840, 2160), icon, button)
     assert teachable_targets(screen, Qwen3VL()) == (icon, button)
     assert teachable_targets(screen, Qwen3VL(200_000)) == teachable_targets(screen, SmolVLM(512 * 512)) == (button,)
-    survey(write_dataset(tmp_path, [screen], {}), Qwen3VL(200_000), Wording(0, 0), 10_000)
+    survey(write_dataset(tmp_path, [screen], {}), Qwen3VL(200_000), Wording(0, 0, 0), 10_000)
     assert "3840x2160, is seen at 576x320. Left out as too small: 1." in capsys.readouterr().err
 
 
@@ -63,7 +63,7 @@ def test_the_survey_counts_what_the_lessons_teach(tiny_model, tmp_path):
 
     sizes = [(rng.randint(100, 4000), rng.randint(100, 4000)) for _ in range(150)]
     screens = [screen_of(size, *(target(size) for _ in range(rng.randint(0, 30)))) for size in sizes]
-    surveyed = survey(write_dataset(tmp_path, screens, {}), tiny_model.dialect, Wording(0, 0), 10_000)
+    surveyed = survey(write_dataset(tmp_path, screens, {}), tiny_model.dialect, Wording(0, 0, 0), 10_000)
     assert surveyed.targets.tolist() == [len(teachable_targets(screen, tiny_model.dialect)) for screen in screens]
 
 
@@ -162,9 +162,14 @@ def test_the_largest_batch_is_tried_first(tiny_qwen, tmp_path):
     torch.testing.assert_close(learner.adapter.snapshot(), before, atol=0, rtol=0)
 
 
-def test_screens_set_aside_for_validation_are_never_trained_on(smol, tmp_path):
-    dataset = write_dataset(tmp_path, [screen_of((300, 200), Target("a", None, "absent"))] * 50, {})
+@pytest.mark.parametrize(("groups", "spared", "shared_groups"), [(1, 5, 1), (25, 4, 0)])
+def test_validation_sets_aside_whole_routes_if_it_can_and_never_trains_on_them(
+    smol, tmp_path, groups, spared, shared_groups
+):
+    screen = screen_of((300, 200), Target("a", None, "absent"))
+    dataset = write_dataset(tmp_path, [dataclasses.replace(screen, group=str(n % groups)) for n in range(50)], {})
     plan = Plan(smol, [Ingredient(dataset, spare=32)], TrainSettings(epochs=2))
     (exam,) = plan.exams
     aside, taught = {visit.screen for visit in exam.visits}, {visit.screen for step in plan.visits() for visit in step}
-    assert (len(aside), len(taught), len(aside | taught)) == (5, 45, 50)
+    assert (len(aside), len(taught), len(aside | taught)) == (spared, 50 - spared, 50)
+    assert len({n % groups for n in aside} & {n % groups for n in taught}) == shared_groups

@@ -53,12 +53,12 @@ def test_too_little_disk(weightless, screens, tmp_path):
     assert "GiB of disk" in refusal(weightless, screens, tmp_path, lora_rank=10**11)
 
 
-def test_a_busy_gpu_is_refused_by_the_name_of_what_holds_it(weightless, fake_nvidia_smi, monkeypatch, tmp_path):
+def test_a_busy_gpu_is_refused_by_the_name_of_what_holds_it(weightless, fake_nvidia_smi, monkeypatch):
     listing = "0, GPU-a, Card, 24564, 1024, 580.1, 8.9\nGPU-a, 4242, 22000, VLLM::EngineCore\nGPU-b, 7, 900, elsewhere"
     for key, value in fake_nvidia_smi(listing).items():
         monkeypatch.setenv(key, value)
     with pytest.raises(PointwrightError, match=r"the rest: VLLM::EngineCore \(pid 4242, 22000 MiB\)\. Or"):
-        Needs(weightless, TrainSettings()).check(tmp_path)
+        Needs(weightless, TrainSettings()).check_devices()
 
 
 @pytest.mark.parametrize(("name", "card_gib"), [("gpu-16gb", 14), ("gpu", 20), ("gui-owl", 20), ("gpu-80gb", 76)])

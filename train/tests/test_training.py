@@ -182,6 +182,7 @@ def test_the_best_candidate_is_handed_over_even_if_it_is_the_untuned_model(smol,
     assert clicks / len(screens) == pytest.approx(0 if helps else scores[0])
     for text in (capsys.readouterr().err, (tuned.folder / "README.md").read_text()):
         assert ("UNTUNED" in text) != helps
+    assert (tuned.folder / "adapter-last/adapter_model.safetensors").exists() != helps
     logs = EventAccumulator(str(tmp_path / "logs")).Reload()
     assert {each.step: each.value for each in logs.Scalars("validation/accuracy")} == pytest.approx(scores)
     assert [each.value for each in logs.Scalars("train/loss")] == pytest.approx(tuned.manifest.losses, abs=1e-4)

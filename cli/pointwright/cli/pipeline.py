@@ -86,7 +86,9 @@ def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
     """Training checks this too, but making the data comes before it and can take long."""
     from pointwright.train.estimate import Needs
 
-    Needs(base, recipe.train, processes).check(run.folder, bytes_to_make(recipe.data, run))
+    needs = Needs(base, recipe.train, processes)
+    needs.check_devices()
+    needs.check_disk(run.folder, bytes_to_make(recipe.data, run))
 
 
 def _serve_and_score(model: Model, benchmarks: Sequence[Benchmark], run: Run, side: str) -> dict[str, Scored]:

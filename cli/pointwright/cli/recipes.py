@@ -60,6 +60,8 @@ class Recipe(Settings):
     def differences(self, other: "Recipe") -> list[str]:
         """The keys that keep a run of one from going on as a run of the other."""
         ours, theirs = self.model_dump(mode="json"), other.model_dump(mode="json")
+        # Once the hub's latest has moved on, a run has to name the revision that it began with.
+        theirs["model"]["revision"] = other.model.revision or self.model.revision
         return [
             f"{section}.{key}"
             for section, values in ours.items()

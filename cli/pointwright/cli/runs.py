@@ -87,11 +87,17 @@ def claim_run(name: str, recipe: Recipe, out: Path | None, *, last_output: str) 
 
     with claim_folder(RUNS / name, out, usable) as folder:
         run = Run(folder)
-        say(f"Going on with the unfinished run in {folder}." if run.recipe.exists() else f"Writing to {folder}.")
+        fresh = not run.recipe.exists()
+        say(f"Writing to {folder}." if fresh else f"Going on with the unfinished run in {folder}.")
         for draft in folder.glob(f".{run.model.name}.*.partial"):  # Gigabytes, if a kill came during the export.
             shutil.rmtree(draft)
         write_text(run.recipe, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True))
-        yield run
+        try:
+            yield run
+        except PointwrightError:
+            if fresh and list(folder.glob("[!.]*")) == [run.recipe]:  # The remedy may be another recipe.
+                run.recipe.unlink()
+            raise
 
 
 def remember(run: Run) -> None:

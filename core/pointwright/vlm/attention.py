@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from pointwright.vlm import cpu
@@ -79,6 +80,7 @@ def _attend(query_1HQD: Tensor, key_1GKD: Tensor, value_1GKD: Tensor, sight: Sig
     _, heads, _, depth = query_1HQD.shape
     groups = key_1GKD.shape[1]
     stacked_1GRD, visible_RK = query_1HQD.reshape(1, groups, -1, depth), sight.visible_QK.repeat(heads // groups, 1)
-    return scaled_dot_product_attention(stacked_1GRD, key_1GKD, value_1GKD, visible_RK, scale=scale).reshape(
-        query_1HQD.shape
-    )
+    # cuDNN, which Hopper cards prefer, would plan afresh for every length of the cache.
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        output_1GRD = scaled_dot_product_attention(stacked_1GRD, key_1GKD, value_1GKD, visible_RK, scale=scale)
+    return output_1GRD.reshape(query_1HQD.shape)

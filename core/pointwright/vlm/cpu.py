@@ -10,11 +10,17 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 _MOST_KEYS = 2048  # Beyond this, scores outgrow the cache and the fused kernel wins.
 _QUERIES_A_BLOCK = 256
+_LENGTH_STEP = 64
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def prefers_matmuls(key_BGKD: Tensor) -> bool:
     return key_BGKD.is_cpu and key_BGKD.dtype == torch.bfloat16 and key_BGKD.shape[2] <= _MOST_KEYS
+
+
+def filler(length: int) -> int:
+    """The tokens that round a length up. oneDNN compiles for each new shape, and what that leaves slows malloc."""
+    return -length % _LENGTH_STEP
 
 
 def causal_attention(query_1HQD: Tensor, key_1GKD: Tensor, value_1GKD: Tensor, bias_QK: Tensor, scale: float) -> Tensor:
@@ -23,7 +29,7 @@ def causal_attention(query_1HQD: Tensor, key_1GKD: Tensor, value_1GKD: Tensor, b
     key_GKD, value_GKD = key_1GKD[0], value_1GKD[0]
     groups, keys, _ = key_GKD.shape
     blocks, start = [], 0
-    for block_HBD in (query_1HQD[0] * scale).chunk(-(-queries // _QUERIES_A_BLOCK), dim=1):
+    for block_HBD in (query_1HQD[0] * scale).split(_QUERIES_A_BLOCK, dim=1):
         end = start + block_HBD.shape[1]
         seen = keys - queries + end
         scores_GRK = block_HBD.reshape(groups, -1, depth) @ key_GKD[:, :seen].mT

@@ -56,6 +56,7 @@ class Network:
         AttentionInterface.register("shared_prefix", shared_prefix_attention)
         AttentionInterface.register("tower", cpu.tower_attention)
         module.set_attn_implementation({"text_config": "shared_prefix", "vision_config": "tower"})
+        self._rounds_lengths = self.device.type == "cpu" and module.dtype == torch.bfloat16
         if self.device.type == "cpu":
             cpu.keep_freed_memory()
             if module.dtype == torch.bfloat16 == fastest_dtype(self.device):
@@ -81,8 +82,8 @@ class Network:
             positions_AP = body.get_rope_index(ids_P[None], is_image_1P, prompts.pixels["image_grid_thw"])[0][:, 0]
         return Prefix(ids_P, positions_AP, self.tower.features(prompts.pixels) if prompts.pixels else None)
 
-    def run(self, stretches: Sequence[Stretch], cache: Any = None) -> list[Tensor]:
-        """One pass over stretches laid end to end, with no padding. Returns each branch's hidden states."""
+    def run(self, stretches: Sequence[Stretch], cache: Any = None) -> list[Sequence[Tensor]]:
+        """One pass over stretches laid end to end. Returns the hidden states of each one's branches."""
         images = [each.features_LND.to(self.device) for each in stretches if each.features_LND is not None]
         levels = list(zip(*images, strict=True))
         features = levels and BaseModelOutputWithDeepstackFeatures(
@@ -98,7 +99,7 @@ class Network:
         ).last_hidden_state
         parts = [[each.sight.prefix_queries, *each.sight.branch_queries] for each in stretches]
         by_stretch = hidden_1TD[0].split([sum(lengths) for lengths in parts])
-        return [branch for own, lengths in zip(by_stretch, parts, strict=True) for branch in own.split(lengths)[1:]]
+        return [own.split(lengths)[1:] for own, lengths in zip(by_stretch, parts, strict=True)]
 
     def logits(self, hidden_ND: Tensor) -> Tensor:
         logits_NV: Tensor = self.module.lm_head(hidden_ND).float()
@@ -106,13 +107,9 @@ class Network:
 
     def reply_logprobs(self, trees: Sequence[Tree]) -> list[Tensor]:
         """For each branch of each tree, the log-probability of every token of its reply. Prompts get no logits."""
-        # A reply's last token predicts nothing, so it is not fed.
-        stretches = [
-            Row(self, prefix).lay({index: branch + replies[index][:-1] for index, branch in enumerate(branches)})
-            for prefix, branches, replies in trees
-        ]
         replies = [reply for tree in trees for reply in tree.replies]
-        hidden = self.run(stretches)
+        by_tree = self.run([self._lay_with_replies(tree) for tree in trees])
+        hidden = [states for tree, own in zip(trees, by_tree, strict=True) for states in own[: len(tree.replies)]]
         predicting_ND = torch.cat([states[-len(reply) :] for states, reply in zip(hidden, replies, strict=True)])
         labels_N = torch.tensor([token for reply in replies for token in reply], device=self.device)
         at_once = _LOGITS_AT_ONCE // self.module.config.get_text_config().vocab_size
@@ -120,6 +117,13 @@ class Network:
         # The backward pass makes earlier chunks again, so one chunk's logits are held at a time.
         chunks = [checkpoint(self._logprobs, *chunk, use_reentrant=False) for chunk in early]
         return list(torch.cat([*chunks, self._logprobs(*last)]).split([len(reply) for reply in replies]))
+
+    def _lay_with_replies(self, tree: Tree) -> Stretch:
+        # A reply's last token predicts nothing, so it is not fed.
+        fed = [branch + reply[:-1] for branch, reply in zip(tree.branches, tree.replies, strict=True)]
+        if self._rounds_lengths and (spare := cpu.filler(len(tree.prefix.ids_P) + sum(map(len, fed)))):
+            fed.append([self.tokenizer.end_of_turn] * spare)  # A branch that nothing sees or reads.
+        return Row(self, tree.prefix).lay(dict(enumerate(fed)))
 
     def _logprobs(self, hidden_ND: Tensor, labels_N: Tensor) -> Tensor:
         return -torch.nn.functional.cross_entropy(self.logits(hidden_ND), labels_N, reduction="none")
@@ -140,7 +144,7 @@ class Row:
         """Append tokens to branches in one pass, and return their hidden states by branch."""
         if self._cache is None:
             self._cache = DynamicCache(config=self._network.module.config.get_text_config())
-        return dict(zip(tokens, self._network.run([self.lay(tokens)], self._cache), strict=True))
+        return dict(zip(tokens, self._network.run([self.lay(tokens)], self._cache)[0], strict=True))
 
     def lay(self, tokens: Mapping[int, list[int]]) -> Stretch:
         """The stretch that appends tokens to branches. The first one starts with the prefix."""

@@ -38,6 +38,11 @@ class Crew:
         shared: _Value = broadcast_object_list([value])[0] if self.size > 1 else value
         return shared
 
+    def stop_being_patient(self) -> None:
+        """Once steps begin, a long silence means that a machine is gone."""
+        if self.size > 1:
+            torch.distributed.set_timeout(timedelta(minutes=30))
+
 
 ALONE = Crew()
 

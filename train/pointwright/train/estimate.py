@@ -1,5 +1,6 @@
 """What a run will need of time, disk and GPU memory, worked out from the model's config before its weights load."""
 
+import math
 import shutil
 import time
 from importlib.util import find_spec
@@ -21,7 +22,8 @@ from pointwright.vlm.device import fastest_dtype
 GIB = 2**30
 _CUDA_OVERHEAD = 2 * GIB  # The context, kernels' workspaces, a chunk of logits and the allocator's slack.
 _FOUR_BIT_BYTES = 0.52  # With the scales.
-_SHARE_OF_MATMUL_SPEED = 0.5  # The rest goes to attention, norms and the optimizer.
+_SHARE_OF_MATMUL_SPEED = 0.45  # The rest goes to attention, norms and the optimizer.
+_SECONDS_TO_DECODE_A_LAYER = 0.0015  # For one token. It is Python's time, whatever the device.
 
 
 class Needs:
@@ -49,11 +51,13 @@ class Needs:
         weights = 2 * self._weights - (2 - _FOUR_BIT_BYTES) * self._language * settings.four_bit
         adapter = 18 * self._adapter  # Weights, gradients and two moments in fp32, and a bf16 copy.
         width = text.num_attention_heads * getattr(text, "head_dim", text.hidden_size // text.num_attention_heads)
-        language = tokens * self._activations(text.num_hidden_layers, text.hidden_size, width, text.intermediate_size)
+        kept, passing = self._activations(
+            tokens, text.num_hidden_layers, text.hidden_size, width, text.intermediate_size
+        )
         patches = self._patches_a_token * (tokens if settings.tower else min(tokens, self._base.max_tokens))
-        depth = (getattr(vision, "depth", None) or vision.num_hidden_layers) if settings.tower else 0
-        tower = patches * self._activations(depth, vision.hidden_size, vision.hidden_size, vision.intermediate_size)
-        passes = language + tower if settings.tower else max(language, tower)
+        depth = getattr(vision, "depth", None) or vision.num_hidden_layers
+        tower = self._activations(patches, depth, vision.hidden_size, vision.hidden_size, vision.intermediate_size)
+        passes = kept + tower[0] + max(passing, tower[1]) if settings.tower else max(kept + passing, tower[1] // 4)
         return float(weights + adapter + passes + 2 * tokens * self._feature_bytes_a_token + _CUDA_OVERHEAD)
 
     @property
@@ -61,8 +65,7 @@ class Needs:
         """The model folder and the checkpoints, one of them being written."""
         return 2 * self._weights + (4 + 16 * (KEPT + 1)) * self._adapter
 
-    def check(self, workspace: Path, data_bytes: float = 0) -> float:
-        """Refuses a machine that is too small. Returns how many bytes the feature cache may take."""
+    def check_devices(self) -> None:
         settings = self._settings
         if settings.four_bit and not find_spec("bitsandbytes"):
             raise PointwrightError("train.four_bit needs bitsandbytes. Run `pip install bitsandbytes`.")
@@ -72,6 +75,9 @@ class Needs:
                 "Raise train.screens_per_step, or start fewer."
             )
         self._check_gpu()
+
+    def check_disk(self, workspace: Path, data_bytes: float = 0) -> float:
+        """Returns how many bytes the feature cache may take."""
         workspace.mkdir(parents=True, exist_ok=True)
         reusable = sum(
             path.stat().st_size for name in ("checkpoints", "features") for path in workspace.glob(f"{name}/*")
@@ -82,30 +88,31 @@ class Needs:
                 f"This run needs about {needed / GIB:,.1f} GiB of disk, and {workspace} has {free / GIB:,.1f} GiB. "
                 "Free some, or choose an --out on another disk."
             )
-        return 0 if settings.tower else min(settings.cache_gib * GIB, (free - needed) / 2)
+        return 0 if self._settings.tower else min(self._settings.cache_gib * GIB, (free - needed) / 2)
 
     def describe_work(self, plan: Plan, device: torch.device, cache_bytes: float) -> str:
         settings = self._settings
-        totals = list(plan.totals())
-        worth_caching = sum(images for _, images, _, recurs in totals if recurs) * self._feature_bytes_a_token
-        cached = min(worth_caching, cache_bytes)
+        work, exams = list(plan.work()), settings.validations + 1
+        recurring = sum((each.screens * each.recurs + each.exam_screens) * each.image_tokens for each in work)
+        cached = min(recurring * self._feature_bytes_a_token, cache_bytes)
+        cached_share = cached and cached / (recurring * self._feature_bytes_a_token)
         backward = 2 + settings.gradient_checkpointing  # Frozen weights get no gradient, which saves one pass.
-        flops = 0.0
-        for visits, images, tokens, recurs in totals:
-            saved = recurs and max(0, visits * (1 - settings.crops) - 1) * cached / worth_caching
-            flops += 2 * self._language * tokens * visits * backward
-            encodings = visits * backward if settings.tower else visits - saved
-            flops += 2 * self._tower * images * self._patches_a_token * encodings
-        seconds = flops / (_matmul_flops(device) * _SHARE_OF_MATMUL_SPEED * self._processes)
-        budget = settings.minutes and settings.minutes * 60
-        taking = f"up to its budget of {duration(budget)}" if budget else f"roughly {duration(seconds)}"
-        if budget and seconds > budget:
-            taking += f" (all {settings.epochs} epochs would take roughly {duration(seconds)})"
+        flops = waits = 0.0
+        for each in work:
+            examined = each.exam_screens * exams
+            repeats = max(0, each.visits * (1 - settings.crops) - each.screens) + examined - each.exam_screens
+            encodings = each.visits * (backward if settings.tower else 1) + examined - repeats * cached_share
+            flops += 2 * self._language * each.tokens * (each.visits * backward + examined)
+            flops += 2 * self._tower * each.image_tokens * self._patches_a_token * encodings
+            waits += examined * plan.wording.in_reply * self._text.num_hidden_layers * _SECONDS_TO_DECODE_A_LAYER
+        seconds = (flops / (_matmul_flops(device) * _SHARE_OF_MATMUL_SPEED) + waits) / self._processes
+        budget = (settings.minutes or math.inf) * 60
         return (
             f"Training {self._adapter:,} LoRA weights on {self._processes} x {device.type} in "
-            f"{str(fastest_dtype(device)).removeprefix('torch.')}: {plan.steps:,} steps in {taking}, "
-            f"with {(self.disk_bytes + cached) / GIB:.1f} GiB of disk"
-            + (f" and {self.gpu_bytes / GIB:.0f} GiB of GPU memory." if device.type == "cuda" else ".")
+            f"{str(fastest_dtype(device)).removeprefix('torch.')}. All {plan.steps:,} steps need roughly "
+            f"{duration(seconds)}, {(self.disk_bytes + cached) / GIB:.1f} GiB of disk"
+            + (f" and {self.gpu_bytes / GIB:.0f} GiB of GPU memory." if device.type == "cuda" else " and no GPU.")
+            + (f" The time budget ends it after {duration(budget)}." if seconds > budget else "")
         )
 
     def _check_gpu(self) -> None:
@@ -119,12 +126,12 @@ class Needs:
             f"{gpu.total_gib:.1f} GiB free. {remedy} a smaller recipe, such as gpu-16gb, or lower model.max_pixels."
         )
 
-    def _activations(self, layers: int, hidden: int, attention: int, mlp: int) -> int:
-        """Bytes a token. Norms keep fp32 copies, and the backward pass of a layer needs as much again as it kept."""
-        layer = 18 * hidden + 14 * attention + 8 * mlp
-        if not layers:
-            return layer // 2
-        return layers * 2 * hidden + 2 * layer if self._settings.gradient_checkpointing else (layers + 1) * layer
+    def _activations(self, tokens: int, layers: int, hidden: int, attention: int, mlp: int) -> tuple[int, int]:
+        """The bytes kept for the backward pass, and those that one layer's passes take on top."""
+        layer = tokens * (16 * hidden + 13 * attention + 7 * mlp)  # Norms keep fp32 copies.
+        if self._settings.gradient_checkpointing:
+            return layers * tokens * 2 * hidden, 2 * layer
+        return layers * layer, layer
 
 
 def _matmul_flops(device: torch.device) -> float:

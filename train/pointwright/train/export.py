@@ -4,9 +4,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from pointwright.files import staged, write_text
-from pointwright.manifest import Manifest
+from pointwright.manifest import Manifest, best_of
 from pointwright.models import Model, hash_weights
 from pointwright.progress import say
 from pointwright.train.adapter import Adapter
@@ -18,17 +19,20 @@ from pointwright.vlm.network import Network
 _LIBRARIES = ("pointwright", "torch", "transformers", "peft", "accelerate", "pillow")
 
 
-def export_model(base: Model, data_sha256: str, settings: TrainSettings, history: History, out: Path) -> None:
+def export_model(
+    base: Model, data_sha256: str, settings: TrainSettings, history: History, last_weights: dict[str, Tensor], out: Path
+) -> None:
     """The base is loaded afresh, so that the adapter is merged into 16 bits however it was trained."""
     network = Network.load(base, torch.bfloat16, torch.device("cpu"))
     adapter = Adapter(network, settings.model_copy(update={"gradient_checkpointing": False}))
-    adapter.restore(history.best_weights)
     # peft would record the download cache's path, which means nothing on another machine.
     config = adapter.peft.active_peft_config
     config.base_model_name_or_path, config.revision = base.name, base.revision
     with staged(out) as folder:
-        adapter.peft.save_pretrained(folder / "adapter", save_embedding_layers=False)
-        (folder / "adapter" / "README.md").unlink(missing_ok=True)  # peft's blank model card.
+        chosen = best_of(history.candidates)
+        if chosen and chosen.step < len(history.steps):  # A narrow verdict must not cost a night's work.
+            _save_adapter(adapter, last_weights, folder / "adapter-last")
+        _save_adapter(adapter, history.best_weights or last_weights, folder / "adapter")
         adapter.peft.merge_and_unload().save_pretrained(folder)
         network.tokenizer.processor.save_pretrained(folder)
         manifest = Manifest(
@@ -46,3 +50,9 @@ def export_model(base: Model, data_sha256: str, settings: TrainSettings, history
         manifest.write(folder)
         write_text(folder / "README.md", model_card(manifest, sum(step.targets for step in history.steps)))
     say(manifest.verdict)
+
+
+def _save_adapter(adapter: Adapter, weights: dict[str, Tensor], folder: Path) -> None:
+    adapter.restore(weights)
+    adapter.peft.save_pretrained(folder, save_embedding_layers=False)
+    (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card.

@@ -71,5 +71,6 @@ class Learner:
 
 def not_finite() -> PointwrightError:
     return PointwrightError(
-        "The loss or a weight is not finite, so training stopped; no checkpoint holds it. Lower train.learning_rate."
+        "The loss or a weight is not finite, so training stopped. The last good checkpoint is kept. "
+        "Start a new run with a lower train.learning_rate."
     )

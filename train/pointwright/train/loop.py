@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 
 from pointwright.errors import PointwrightError
+from pointwright.manifest import best_of
 from pointwright.models import Model
 from pointwright.progress import say
 from pointwright.train.adapter import load_base
@@ -43,20 +44,20 @@ def train(
         raise PointwrightError(f"{out} already exists, and is never overwritten. Choose another --out.")
     run = _Run(base, mixture, settings, workspace, crew)
     try:
-        history = run.fit()
+        history, last_weights = run.fit()
     except torch.OutOfMemoryError:
         raise PointwrightError(
-            "The GPU ran out of memory. Stop what else uses it (see `nvidia-smi`), or lower train.tokens_per_batch "
-            "or model.max_pixels."
+            "The GPU ran out of memory. Stop what else uses it (see `nvidia-smi`) or lower train.tokens_per_batch, "
+            "and run the same command. Or start afresh with a lower model.max_pixels."
         ) from None
     # vLLM may start next, and needs the memory.
     gc.collect()
     torch.cuda.empty_cache()
     if crew.leads:
         shutil.rmtree(run.features, ignore_errors=True)
-        export_model(base, mixture_sha256(mixture), settings, history, out)
+        export_model(base, mixture_sha256(mixture), settings, history, last_weights, out)
         shutil.rmtree(run.checkpoints.folder)
-    return Summary(history.steps, sum(map(torch.numel, history.best_weights.values())))
+    return Summary(history.steps, sum(map(torch.numel, last_weights.values())))
 
 
 class _Run:
@@ -74,10 +75,11 @@ class _Run:
         if crew.leads and not self._resumed:
             shutil.rmtree(self.features, ignore_errors=True)  # Only a checkpoint vouches for what made them.
         needs = Needs(base, settings, crew.size)
-        self._cache_bytes = crew.leaders(needs.check(workspace))
+        needs.check_devices()
+        self._cache_bytes = crew.leaders(needs.check_disk(workspace) if crew.leads else 0)
         say(needs.describe_work(self._plan, self._device, self._cache_bytes))
 
-    def fit(self) -> History:
+    def fit(self) -> tuple[History, dict[str, torch.Tensor]]:
         settings, plan, crew, history = self._settings, self._plan, self._crew, self._history
         network = load_base(self._base, settings, self._device)
         saved_at = history.steps[-1].seconds if history.steps else 0
@@ -99,11 +101,12 @@ class _Run:
             def validate() -> None:
                 history.candidates.append(candidate := examiner.examine(len(history.steps)))
                 watch.validated(candidate)
-                if candidate.accuracy >= max(each.accuracy for each in history.candidates):
+                if best_of(history.candidates) is candidate:
                     history.best_weights = learner.adapter.snapshot()
 
             if plan.exams and not self._resumed:
                 validate()  # A fresh adapter changes nothing, so this is the untuned model.
+            crew.stop_being_patient()
             steps = feed.steps(plan.visits(len(history.steps), crew.rank, crew.size))
             while not history.steps or self._done() < 1:
                 rate = settings.learning_rate * self._rate_share()
@@ -117,8 +120,7 @@ class _Run:
                 if done == 1 or seconds - saved_at >= settings.checkpoint_minutes * 60:
                     self._save(learner)
                     saved_at = seconds
-        history.best_weights = history.best_weights or learner.adapter.snapshot()
-        return history
+        return history, learner.adapter.snapshot()
 
     def _save(self, learner: Learner) -> None:
         weights = learner.adapter.snapshot()

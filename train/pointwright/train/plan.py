@@ -1,5 +1,6 @@
 """Which screens each step trains on, and which are kept for validation. It follows from the data and the seed."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from random import Random
@@ -32,21 +33,31 @@ class Exam(NamedTuple):
     weight: float
 
 
+class Work(NamedTuple):
+    """One ingredient's part of a run. Tokens are those of its average screen."""
+
+    screens: int
+    visits: int
+    recurs: bool
+    exam_screens: int
+    image_tokens: float
+    tokens: float
+
+
 class Plan:
     def __init__(self, base: Model, mixture: Sequence[Ingredient], settings: TrainSettings) -> None:
         self._mixture, self._settings = mixture, settings
-        wording = Wording.of(Tokenizer(base.folder, base.dialect))
+        self.wording = wording = Wording.of(Tokenizer(base.folder, base.dialect))
         self._surveys = [survey(each.dataset, base.dialect, wording, settings.token_budget(base)) for each in mixture]
         self._pools: list[list[int]] = []
-        self.exams: list[Exam] = []
+        self._exams: list[Exam] = []
         for (dataset, weight, validation, spare), surveyed in zip(mixture, self._surveys, strict=True):
             pool = np.flatnonzero(surveyed.targets).tolist()
-            spared = 0 if validation else min(spare, len(pool) - 1, -(-len(pool) // _SCREENS_FOR_ONE_SPARE))
-            aside = set(Random(settings.seed).sample(pool, spared))
+            aside = set() if validation else _set_aside(dataset, pool, spare, Random(settings.seed))
             self._pools.append([screen for screen in pool if screen not in aside])
             source, screens = (validation, range(len(validation))) if validation else (dataset, sorted(aside))
-            if screens:
-                self.exams.append(Exam([Visit(source, each, recurs=True, is_exam=True) for each in screens], weight))
+            self._exams.append(Exam([Visit(source, each, recurs=True, is_exam=True) for each in screens], weight))
+        self.exams = [exam for exam in self._exams if exam.visits]
         self._weights = [each.weight for each in mixture]
         self._draws = draws_an_epoch(self._pools, self._weights)
         self.steps = -(-sum(self._draws) // settings.screens_per_step) * settings.epochs
@@ -70,11 +81,11 @@ class Plan:
     def most_tokens_a_step(self) -> int:
         return self._tokens(self._largest) * self._settings.screens_per_step
 
-    def totals(self) -> Iterator[tuple[float, float, float, bool]]:
-        """For each ingredient: an average screen's visits, all screens' image tokens and tokens, and if they recur."""
-        for pool, draws, surveyed, recurs in zip(self._pools, self._draws, self._surveys, self._recurs, strict=True):
-            visits = draws * self._settings.epochs / len(pool)
-            yield visits, float(surveyed.image_tokens[pool].sum()), float(surveyed.tokens[pool].sum()), recurs
+    def work(self) -> Iterator[Work]:
+        for source, (pool, surveyed) in enumerate(zip(self._pools, self._surveys, strict=True)):
+            visits, exam_screens = self._draws[source] * self._settings.epochs, len(self._exams[source].visits)
+            tokens = (float(each[pool].mean()) for each in (surveyed.image_tokens, surveyed.tokens))
+            yield Work(len(pool), visits, self._recurs[source], exam_screens, *tokens)
 
     def visits(self, first_step: int = 0, rank: int = 0, processes: int = 1) -> Iterator[list[Visit]]:
         """One process's share of each step. The steps themselves do not depend on how many processes there are."""
@@ -100,3 +111,18 @@ class Plan:
 
     def _tokens(self, key: ScreenKey) -> int:
         return int(self._surveys[key[0]].tokens[key[1]])
+
+
+def _set_aside(dataset: Dataset, pool: list[int], most: int, rng: Random) -> set[int]:
+    """Whole routes or layouts where any is small enough, since their other screens would give the answers away."""
+    room = min(most, len(pool) - 1, -(-len(pool) // _SCREENS_FOR_ONE_SPARE))
+    if not room:
+        return set()
+    names = [name for table in dataset.tables(["group"]) for name in table["group"].to_pylist()]
+    groups, aside = defaultdict(list), set[int]()
+    for screen in pool:
+        groups[names[screen]].append(screen)
+    for group in rng.sample(list(groups.values()), len(groups)):
+        if len(aside) + len(group) <= room:
+            aside.update(group)
+    return aside or set(rng.sample(pool, room))

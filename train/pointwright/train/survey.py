@@ -25,7 +25,8 @@ class Wording(NamedTuple):
     """The tokens of a dialect's fixed words."""
 
     in_prefix: int
-    in_branch: int
+    in_question: int
+    in_reply: int
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> "Wording":
@@ -33,7 +34,7 @@ class Wording(NamedTuple):
         image = dialect.fit(Image.new("RGB", size))
         prompts = tokenizer.prompts([dialect.prompt(image, word) for word in "ab"])
         (reply,) = tokenizer.replies([dialect.answer(Box(0, 0, *size), size)])
-        return cls(max(0, len(prompts.prefix) - dialect.image_tokens(size)), len(prompts.branches[0]) + len(reply))
+        return cls(max(0, len(prompts.prefix) - dialect.image_tokens(size)), len(prompts.branches[0]), len(reply))
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def survey(dataset: Dataset, dialect: Dialect, wording: Wording, token_budget: i
         lists = table["targets"].combine_chunks()
         targets, screen_T = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
         teachable_T = _teachable(targets.field("box"), screen_T, sizes, dialect)
-        branch_T = pc.binary_length(targets.field("instruction")).to_numpy() // _BYTES_A_TOKEN + wording.in_branch
+        branch_T = pc.binary_length(targets.field("instruction")).to_numpy() // _BYTES_A_TOKEN
+        branch_T = branch_T + wording.in_question + wording.in_reply
         image_S = np.array([_costs(size, dialect)[0] for size in sizes])
         needed_T = (image_S[screen_T] + wording.in_prefix + branch_T) * teachable_T
         if needed_T.max(initial=0) > token_budget:
