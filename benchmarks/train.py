@@ -139,7 +139,7 @@ def ratios(seconds: Mapping[str, float]) -> dict[str, float]:
 def race_for_accuracy(options: argparse.Namespace, folder: Path) -> tuple[Race, dict[str, Any]]:
     _, recipe = load_recipe("demo", [f"train.epochs={NEVER_REACHED}", f"train.minutes={options.seconds / 60}"])
     base = resolve_model(options.model, max_pixels=recipe.model.max_pixels)
-    dataset = synthesize(folder / "screens", options.accuracy_screens or recipe.data.screens, recipe.data)
+    dataset = synthesize(folder / "screens", options.accuracy_screens, recipe.data)
     heldout = synthesize(folder / "heldout", options.heldout_screens, recipe.data, "heldout")
     race = Race(base, dataset, recipe.train, folder, options.stock_loss)
     if "trl-rows" in options.peers:
@@ -180,9 +180,9 @@ def parse_options() -> argparse.Namespace:
     add("--screens", type=int, default=8, help="speed: screens an epoch")
     add("--row-screens", type=int, default=2, help="speed: screens that trl-rows is timed on")
     add("--rows-a-pass", type=int, choices=(1, 2, 4, 8, 16), help="speed: trl-rows' batch within a step")
-    add("--seconds", type=float, default=180, help="accuracy: each side's training time")
+    add("--seconds", type=float, default=210, help="accuracy: each side's training time")
     add("--rows-a-step", type=int, default=2, help="accuracy: trl-rows' batch")
-    add("--accuracy-screens", type=int, help="accuracy: training screens, if not the demo recipe's")
+    add("--accuracy-screens", type=int, default=96, help="accuracy: training screens")
     add("--heldout-screens", type=int, default=12, help="accuracy: screens that are scored")
     options = parser.parse_args()
     if min(options.screens, options.row_screens) < 2:

@@ -8,6 +8,8 @@ from itertools import chain, islice, tee
 from types import TracebackType
 from typing import Self
 
+import torch
+
 from pointwright.hardware import usable_cores
 from pointwright.train.cache import FeatureCache
 from pointwright.train.lessons import Lesson, prepare_lesson
@@ -22,6 +24,8 @@ class Feed:
         self._network, self._cache = network, cache
         self._ahead = 1 if network.device.type == "cpu" else min(_MOST_THREADS, usable_cores())
         self._pool = ThreadPoolExecutor(self._ahead)
+        if network.device.type == "cpu":
+            _keep_to_one_core(self._pool)
 
     def __enter__(self) -> Self:
         return self
@@ -59,3 +63,11 @@ class Feed:
             on_host = replace(prefix, features_LND=prefix.features_LND.cpu())
             self._pool.submit(self._cache.write, visit, replace(lesson, prefix=on_host))
         return replace(lesson, prefix=prefix)
+
+
+def _keep_to_one_core(reader: ThreadPoolExecutor) -> None:
+    """With a second OpenMP team there are more threads than cores, and all of them then sleep between operators."""
+    threads = torch.get_num_threads()
+    reader.submit(torch.get_num_threads).result()  # A thread's first call resets its count.
+    reader.submit(torch.set_num_threads, 1).result()
+    torch.set_num_threads(threads)  # Threads made later take the last value set.
