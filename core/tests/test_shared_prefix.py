@@ -95,6 +95,14 @@ def test_branches_do_not_leak(network):
     torch.testing.assert_close(before[1:], after[1:], atol=1e-4, rtol=0)
 
 
+def test_the_bf16_routes_agree_with_fp32(tiny_model, network):
+    fast, exact = (
+        torch.cat(shared_logprobs(each, INSTRUCTIONS)[0])
+        for each in (Network.load(tiny_model, torch.bfloat16), network)
+    )
+    assert (fast - exact).abs().mean() < 0.1 * exact.std()
+
+
 def test_decoding_together_equals_generate_one_by_one(network, plain):
     chats = chats_for(network.tokenizer.dialect, INSTRUCTIONS)
     prompts = network.tokenizer.prompts(chats)

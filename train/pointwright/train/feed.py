@@ -31,7 +31,7 @@ class Feed:
         return self
 
     def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown()
 
     def steps(self, steps: Iterable[list[Visit]]) -> Iterator[Iterator[Lesson]]:
         """Reads ahead across steps. Each step's lessons must be used up before the next step's."""
