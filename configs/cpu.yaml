@@ -1,4 +1,4 @@
-# A small model learns every mock layout, in an hour on two cores. A slower CPU takes fewer steps in that hour.
+# A small model on every mock layout, for an hour on two cores. A slower CPU takes fewer steps in that hour.
 model:
   base: HuggingFaceTB/SmolVLM-256M-Instruct
   dialect: smolvlm-tiles
