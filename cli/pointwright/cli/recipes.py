@@ -91,8 +91,8 @@ def _pick_for_hardware() -> str:
         name, reason = "demo", "there is no CUDA GPU"
     else:
         name = next((name for name, least in _LEAST_GIB_OF_RECIPE.items() if gpu.total_gib >= least), "demo")
-        reason = f"the {gpu.name} has {gpu.total_gib:.0f} GiB" + ", and Qwen3-VL-4B needs a 16 GB card" * (
-            name == "demo"
-        )
+        reason = f"the {gpu.name} has {gpu.total_gib:.0f} GiB"
+        if name == "demo":
+            reason += ", and Qwen3-VL-4B needs a 16 GB card"
     say(f"Using the {name} recipe, because {reason}.")
     return name
