@@ -1,11 +1,15 @@
 """What an engine is asked and what it replies, in no model's own format."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Any, Literal, NamedTuple
 
 from PIL.Image import Image
 
+from pointwright.errors import Cancelled
+
+MAX_IMAGES = 8  # In one chat.
 Role = Literal["system", "user", "assistant"]
 
 
@@ -22,6 +26,9 @@ class Sampling:
     max_tokens: int
     temperature: float = 0.0
     regex: str | None = None  # The whole reply must match it.
+    json_schema: Mapping[str, Any] | None = None  # Or it must be JSON of this shape.
+    top_p: float = 1.0
+    seed: int | None = None
 
 
 class Token(NamedTuple):
@@ -32,9 +39,21 @@ class Token(NamedTuple):
 @dataclass(frozen=True)
 class Reply:
     text: str
-    tokens: Sequence[Token]
+    tokens: Sequence[Token]  # Empty from a server that gives no log-probabilities.
     prompt_tokens: int
     cut_off: bool  # It reached `max_tokens` before its end.
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Whoever waits for an engine. One with `hear` asks a single chat, and gets its reply piece by piece as well."""
+
+    gone: Event = field(default_factory=Event)
+    hear: Callable[[str, Sequence[Token]], None] | None = None
+
+    def check(self) -> None:
+        if self.gone.is_set():
+            raise Cancelled
 
 
 def images_of(chat: Chat) -> list[Image]:

@@ -11,6 +11,10 @@ class EngineError(PointwrightError):
     """The engine or endpoint gave no answer. This says nothing about the model's accuracy."""
 
 
+class Cancelled(Exception):
+    """Nobody waits for the answer any more."""
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, cut down to fit inside one of our messages."""
     lines = str(error).strip().splitlines()

@@ -32,10 +32,20 @@ class Screen:
 
 
 @dataclass(frozen=True)
+class Zoom:
+    """A second look at part of the screenshot."""
+
+    region: Box
+    first: Point  # The answer on the whole screenshot.
+    second: Point | None  # None if the target was not found in the region.
+
+
+@dataclass(frozen=True)
 class Answer:
     status: Status
     point: Point | None = None
-    confidence: float | None = None
+    confidence: float | None = None  # That this answer, a click or a refusal, is right.
+    zoom: Zoom | None = None
 
     @property
     def found(self) -> bool:

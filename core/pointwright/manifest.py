@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from pydantic import PositiveInt
 
+from pointwright.calibration import Calibration
 from pointwright.config import Settings, validate
 from pointwright.files import check_format_version, read_json, write_json
 
-FORMAT_VERSION = 2  # Version 1 has no `validation`.
+FORMAT_VERSION = 3  # Version 2 has no `calibration`, and version 1 no `validation` either.
 MANIFEST_NAME = "manifest.json"
 
 
@@ -38,6 +39,7 @@ class Manifest(Settings):
     training: dict[str, Any]
     losses: list[float]  # One for each optimizer step.
     validation: tuple[Candidate, ...] = ()
+    calibration: Calibration | None = None
 
     @property
     def verdict(self) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pointwright import hub
+from pointwright.calibration import Calibration
 from pointwright.dialects import DIALECTS, Dialect
 from pointwright.errors import PointwrightError
 from pointwright.files import read_json
@@ -24,9 +25,10 @@ class Identity(BaseModel, frozen=True):
     """Which weights answer, and how they are asked."""
 
     name: str
-    weights_sha256: str
+    weights_sha256: str | None  # None for a plain OpenAI-compatible server, which does not say.
     dialect: str
     max_pixels: int
+    calibration: str | None = None  # A hash of it. Without one, confidence only ranks answers.
 
     def answers_like(self, other: "Identity") -> bool:
         return self == other.model_copy(update={"name": self.name})
@@ -48,7 +50,14 @@ class Model:
             weights_sha256=self.weights_sha256,
             dialect=self.dialect.name,
             max_pixels=self.dialect.max_pixels,
+            calibration=self.calibration.sha256 if self.calibration else None,
         )
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """It holds only for the prompt and the resolution that it was fitted with."""
+        manifest, asked = self.manifest, (self.dialect.name, self.dialect.max_pixels)
+        return manifest.calibration if manifest and (manifest.dialect, manifest.max_pixels) == asked else None
 
     @property
     def max_tokens(self) -> int:

@@ -1,12 +1,15 @@
 """What every model family must say about itself."""
 
+import math
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any, ClassVar
 
 from PIL.Image import Image
 
-from pointwright.chat import Chat, Message
+from pointwright.chat import Chat, Message, Reply, Sampling
 from pointwright.errors import PointwrightError
 from pointwright.examples import Answer
 from pointwright.geometry import Box, Frame, Point, Size
@@ -64,9 +67,15 @@ class Dialect(ABC):
     @abstractmethod
     def _spell(self, grid_point: Point | None) -> str: ...
 
-    def fit(self, screenshot: Image) -> Image:
+    @property
+    def sampling(self) -> Sampling:
+        """Greedy, and held to the answer's grammar."""
+        return Sampling(self.max_answer_tokens, regex=self.answer_pattern)
+
+    def fit(self, screenshot: Image, region: Box | None = None) -> Image:
+        """What the model sees. A region is enlarged to the size at which it sees the whole."""
         size = Size(*screenshot.size)
-        return view(screenshot, Frame.whole(size, self.input_size(size)))
+        return view(screenshot, Frame(region or Box(0, 0, *size), self.input_size(size)))
 
     def defuse(self, text: str) -> str:
         """Break up anything that a tokenizer would read as a special token."""
@@ -85,7 +94,7 @@ class Dialect(ABC):
         # Just inside the far edges, since some dialects name the cell that a point is in.
         return self._spell(Point(min(max(x, 0), grid.width - 1e-6), min(max(y, 0), grid.height - 1e-6)))
 
-    def parse(self, reply: str, screenshot: Size) -> Answer:
+    def parse(self, reply: str, screenshot: Size, region: Box | None = None) -> Answer:
         """Only a whole, well-formed answer is a click. Nothing is fished out of other text."""
         match = re.fullmatch(self.answer_pattern, reply.strip())
         if match is None:
@@ -95,8 +104,32 @@ class Dialect(ABC):
         grid, place = self.grid(screenshot), self._place(match[1], match[2])
         if not Box(0, 0, *grid).contains(place):
             return Answer("unparsable")
-        x, y = Frame.whole(screenshot, grid).to_screen(place)
+        x, y = Frame(region or Box(0, 0, *screenshot), grid).to_screen(place)
         return Answer("found", Point(min(round(x), screenshot.width - 1), min(round(y), screenshot.height - 1)))
+
+    def sureness(self, reply: Reply) -> float | None:
+        """The probability that the model gave to refusing, or to clicking about there.
+
+        Fixed words do not count. Nor do the finest digits, since neighbouring pixels are equally right.
+        """
+        spelled = "".join(token.text for token in reply.tokens)
+        match = re.search(self.answer_pattern, spelled)
+        if match is None:
+            return None
+        refusal, click = self._spell(None), self._spell(Point(0, 0))
+        fork = match.start() + next(place for place, letter in enumerate(refusal) if letter != click[place])
+        telling = {fork, *(self._coarse_digits(match) if match[1] else ())}
+        ends = accumulate(len(token.text) for token in reply.tokens)
+        return math.exp(
+            sum(
+                token.logprob
+                for token, end in zip(reply.tokens, ends, strict=True)
+                if not telling.isdisjoint(range(end - len(token.text), end))
+            )
+        )
+
+    def _coarse_digits(self, match: re.Match[str]) -> Iterable[int]:
+        return [place for group in (1, 2) for place in range(match.start(group), match.end(group) - 1)]
 
     def _place(self, first: str, second: str) -> Point:
         """Where on the grid an answer's numbers point."""

@@ -1,5 +1,8 @@
 """SmolVLM, answering in the terms that it sees in: the tile, the token in it, and the place in that token."""
 
+import re
+from collections.abc import Iterable
+
 from pointwright.dialects.smolvlm import SmolVLM
 from pointwright.geometry import Point, Size
 
@@ -18,6 +21,9 @@ class SmolVLMTiles(SmolVLM):
             return "none"
         x, y = (f"{int(value):03o}" for value in grid_point)
         return "".join(across + down for across, down in zip(x, y, strict=True))
+
+    def _coarse_digits(self, match: re.Match[str]) -> Iterable[int]:
+        return range(match.start(), match.end() - 2)
 
     def _place(self, first: str, second: str) -> Point:
         digits = first + second

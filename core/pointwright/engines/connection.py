@@ -14,7 +14,7 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Connection:
-    def __init__(self, url: str, *, socket: Path | None = None, attempts: int = 5) -> None:
+    def __init__(self, url: str, *, api_key: str | None = None, socket: Path | None = None, attempts: int = 5) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")
         try:
             host = httpx2.URL(self.url).host
@@ -24,6 +24,7 @@ class Connection:
         self._client = httpx2.Client(
             base_url=self.url,
             timeout=_TIMEOUT,
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
             transport=httpx2.HTTPTransport(uds=str(socket)) if socket else None,
             trust_env=host not in _LOOPBACK,  # Screenshots for this machine must not go out through a proxy.
         )

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 
-from pointwright.chat import Chat, Reply, Sampling
+from pointwright.chat import Caller, Chat, Reply, Sampling
 from pointwright.errors import PointwrightError
 from pointwright.models import Model
 from pointwright.vlm.decoding import Decoder
@@ -20,7 +20,7 @@ class EmbeddedEngine:
         self._decoder = Decoder(self._network)
         self._busy = threading.Lock()
 
-    def complete(self, chats: Sequence[Chat], sampling: Sampling) -> list[Reply]:
+    def complete(self, chats: Sequence[Chat], sampling: Sampling, caller: Caller | None = None) -> list[Reply]:
         with self._busy:
             prompts = self._network.tokenizer.prompts(chats)
             longest = max(len(branch) for branch in prompts.branches) + sampling.max_tokens

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from pointwright.chat import Chat, Reply, Sampling, Token, as_dicts, images_of
+from pointwright.chat import Caller, Chat, Reply, Sampling, Token, as_dicts, images_of
 from pointwright.engines.connection import Connection
 from pointwright.images import to_data_url, to_png
 
@@ -30,7 +30,7 @@ class RemoteEngine:
             for chat in chats
         ]
 
-    def complete(self, chats: Sequence[Chat], sampling: Sampling) -> list[Reply]:
+    def complete(self, chats: Sequence[Chat], sampling: Sampling, caller: Caller | None = None) -> list[Reply]:
         first, *others = self.requests(chats, sampling)
         # The first goes alone, so that the others find the screenshot in the server's prefix cache.
         replies = [self._ask(first)]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -80,5 +81,5 @@ def read_predictions(path: Path, benchmark: Benchmark) -> dict[str, Answer]:
 
 
 def write_predictions(path: Path, answers: Answers) -> None:
-    rows = ({"id": item_id, **vars(answer)} for item_id, answer in answers.items())
+    rows = ({"id": item_id, **asdict(answer)} for item_id, answer in answers.items())
     write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))

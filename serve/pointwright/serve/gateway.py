@@ -12,7 +12,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from pointwright.config import Settings, describe_problem
 from pointwright.engines import Engine
 from pointwright.errors import EngineError, PointwrightError
-from pointwright.examples import Status
+from pointwright.examples import Status, Zoom
 from pointwright.grounding import MAX_INSTRUCTIONS, EngineGrounder
 from pointwright.images import from_base64
 from pointwright.models import Model
@@ -24,6 +24,7 @@ MAX_BODY_BYTES = 128 * 2**20
 class GroundRequest(Settings):
     image: str = Field(description="The image file as base64, or as a data: URL.")
     instructions: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1, max_length=MAX_INSTRUCTIONS)
+    zoom: bool | None = None
 
 
 class GroundResult(BaseModel):
@@ -32,6 +33,7 @@ class GroundResult(BaseModel):
     status: Status
     point: tuple[int, int] | None = Field(description="Pixels of the upright image.")
     confidence: float | None = Field(description="From 0 to 1. It ranks answers, and is not calibrated.")
+    zoom: Zoom | None
 
 
 class GroundResponse(BaseModel):
@@ -44,7 +46,7 @@ def create_gateway(engine: Engine, model: Model, engine_name: str) -> FastAPI:
     app = FastAPI(title="Pointwright", docs_url=None, redoc_url=None)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-    grounder = EngineGrounder(engine, model)
+    grounder = EngineGrounder.of(engine, model)
 
     @app.exception_handler(PointwrightError)
     async def refuse(_: Request, error: PointwrightError) -> JSONResponse:
@@ -66,7 +68,7 @@ def create_gateway(engine: Engine, model: Model, engine_name: str) -> FastAPI:
 
     @app.post("/v1/ground")
     def ground(request: GroundRequest) -> GroundResponse:
-        answers = grounder.locate_all(from_base64(request.image), request.instructions)
+        answers = grounder.locate_all(from_base64(request.image), request.instructions, zoom=request.zoom)
         results = [
             GroundResult(instruction=instruction, found=answer.found, **vars(answer))
             for instruction, answer in zip(request.instructions, answers, strict=True)

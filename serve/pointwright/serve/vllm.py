@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from pointwright.chat import Chat, Reply, Sampling
+from pointwright.chat import Caller, Chat, Reply, Sampling
 from pointwright.engines.connection import Connection
 from pointwright.engines.remote import RemoteEngine
 from pointwright.errors import EngineError, PointwrightError
@@ -81,7 +81,7 @@ class VllmEngine(RemoteEngine):
         self._process = process
         self._log = log
 
-    def complete(self, chats: Sequence[Chat], sampling: Sampling) -> list[Reply]:
+    def complete(self, chats: Sequence[Chat], sampling: Sampling, caller: Caller | None = None) -> list[Reply]:
         self.check()
         try:
             return super().complete(chats, sampling)

@@ -1,0 +1,7 @@
+"""`doctor` and its options."""
+
+from typer import Typer
+
+
+def register(app: Typer) -> None:
+    pass
