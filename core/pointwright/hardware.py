@@ -8,11 +8,13 @@ from pathlib import Path
 
 from pointwright.errors import PointwrightError
 
+GIB = 2**30
 USE_CPU_HINT = "or set CUDA_VISIBLE_DEVICES= (empty) to use the CPU"
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA_VENDOR = "0x10de"
 _DISPLAY_CLASS = "0x03"
 _QUERY = "index,uuid,name,memory.total,memory.free,driver_version,compute_cap"
+_OUR_CHOICE = "POINTWRIGHT_CHOSEN_GPU"  # Tells our own CUDA_VISIBLE_DEVICES from the user's.
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Gpu:
     driver: str
     capability: float
     uuid: str = ""
+    index: str = "0"
 
 
 def find_gpu(pci_devices: Path = _PCI_DEVICES) -> Gpu | None:
@@ -42,25 +45,35 @@ def find_gpu(pci_devices: Path = _PCI_DEVICES) -> Gpu | None:
         if _has_nvidia_card(pci_devices):
             raise _unusable("nvidia-smi is not installed")
         return None
-    reply = _ask_nvidia_smi(f"--query-gpu={_QUERY}")
-    lines = (reply.stdout + reply.stderr).strip().splitlines()
-    cards = [line.split(", ") for line in lines if line.count(", ") == _QUERY.count(",")]
-    if reply.returncode or not cards:
-        raise _unusable(lines[0].split(". ")[0].rstrip(".") if lines else "nvidia-smi lists no card")
-    found = {
-        index: Gpu(name, _gib(total), _gib(free), driver, _number(capability), uuid)
-        for index, uuid, name, total, free, driver, capability in cards
-        if visible in ("any", index) or (visible.startswith("GPU-") and uuid.startswith(visible)) or "MIG" in visible
-    }
+    found = _cards(visible)
     if not found:
         asker = "The launcher" if named == ["any"] else "CUDA_VISIBLE_DEVICES"
         raise PointwrightError(f"{asker} names GPU {visible}, which is not there. See `nvidia-smi -L`.")
-    best = max(found, key=lambda index: (found[index].capability >= 8, round(found[index].free_gib)))
+    best = max(found, key=_merit)
     # nvidia-smi counts cards in bus order, and CUDA by default from the fastest.
     os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-    if rank is None:
-        os.environ.setdefault("CUDA_VISIBLE_DEVICES", best)
-    return _check_bf16(found[best])
+    if rank is None and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ[_OUR_CHOICE] = best.index
+    return _check_bf16(best)
+
+
+def find_gpus(count: int) -> list[Gpu]:
+    """The first cards that the user's CUDA_VISIBLE_DEVICES names, else those with most free memory. Empty on a CPU."""
+    first = find_gpu()
+    if first is None or count == 1:
+        return [first] if first else []
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible and visible != os.environ.get(_OUR_CHOICE):
+        names = [name.strip() for name in visible.split(",") if "MIG" not in name]
+        found = list(dict.fromkeys(gpu for name in names for gpu in _cards(name)))
+    else:
+        found = sorted(_cards("any"), key=_merit, reverse=True)
+    if len(found) < count:
+        raise PointwrightError(
+            f"{count} replicas need a whole GPU each, and {len(found)} can be used. "
+            "Ask for fewer, or check CUDA_VISIBLE_DEVICES."
+        )
+    return [_check_bf16(gpu) for gpu in found[:count]]
 
 
 def gpu_holders(gpu: Gpu) -> list[str]:
@@ -74,6 +87,23 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _cards(visible: str) -> list[Gpu]:
+    reply = _ask_nvidia_smi(f"--query-gpu={_QUERY}")
+    lines = (reply.stdout + reply.stderr).strip().splitlines()
+    rows = [line.split(", ") for line in lines if line.count(", ") == _QUERY.count(",")]
+    if reply.returncode or not rows:
+        raise _unusable(lines[0].split(". ")[0].rstrip(".") if lines else "nvidia-smi lists no card")
+    return [
+        Gpu(name, _gib(total), _gib(free), driver, _number(capability), uuid, index)
+        for index, uuid, name, total, free, driver, capability in rows
+        if visible in ("any", index) or (visible.startswith("GPU-") and uuid.startswith(visible)) or "MIG" in visible
+    ]
+
+
+def _merit(gpu: Gpu) -> tuple[bool, int]:
+    return gpu.capability >= 8, round(gpu.free_gib)
+
+
 def _ask_nvidia_smi(query: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
@@ -85,7 +115,7 @@ def _ask_nvidia_smi(query: str) -> subprocess.CompletedProcess[str]:
 
 def _gib(mebibytes: str) -> float:
     if mebibytes == "[N/A]":  # The card shares the host's memory.
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / GIB
     return _number(mebibytes) / 1024
 
 

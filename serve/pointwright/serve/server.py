@@ -16,7 +16,7 @@ from pointwright.hardware import find_gpu
 from pointwright.models import Model
 from pointwright.progress import say
 from pointwright.serve.gateway import create_gateway
-from pointwright.serve.vllm import memory_share, start_vllm
+from pointwright.serve.vllm import VllmOptions, start_vllm
 
 _SECONDS_TO_FINISH = 2  # For requests under way when the server stops.
 
@@ -71,7 +71,7 @@ def listening(app: FastAPI, listener: socket.socket) -> Iterator[str]:
 def _start_engine(model: Model) -> Iterator[tuple[Engine, str, str]]:
     if gpu := find_gpu():
         require_extra("cuda")
-        with start_vllm(model, memory_share(gpu, model)) as engine:
+        with start_vllm(model, VllmOptions()) as engine:
             yield engine, "vllm", f"vLLM on the {gpu.name}"
     else:
         from pointwright.engines.embedded import EmbeddedEngine

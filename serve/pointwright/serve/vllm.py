@@ -9,63 +9,72 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from pointwright.chat import Caller, Chat, Reply, Sampling
+from pointwright.chat import MAX_IMAGES, Caller, Chat, Reply, Sampling
 from pointwright.engines.connection import Connection
 from pointwright.engines.remote import RemoteEngine
-from pointwright.errors import EngineError, PointwrightError
-from pointwright.hardware import Gpu
+from pointwright.errors import EngineError
+from pointwright.hardware import Gpu, find_gpus
 from pointwright.models import Model
 from pointwright.progress import say
 from pointwright.serve.tether import tethered
+from pointwright.serve.vllm_memory import MemoryPlan, plan_memory
 
 _SERVED_NAME = "pointwright"
 _START_SECONDS = 1800  # The first start compiles kernels.
-_SPARE_GIB = 1.0  # vLLM's own CUDA context exists before it compares its share with what is free.
-_ACTIVATION_GIB = 2.0
-_CACHED_PROMPTS = 4
-_ENVIRONMENT = {
+_SEQUENCES_AT_ONCE = 64
+_DEFAULT_ENVIRONMENT = {"VLLM_USE_FLASHINFER_SAMPLER": "0"}  # Or warm-up compiles a sampler that we hardly use.
+_FIXED_ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
     "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # torch's process groups listen on the network even when they have one member.
     "VLLM_HOST_IP": "127.0.0.1",
-    # Or warm-up compiles a top-k sampler that our requests never use.
-    "VLLM_USE_FLASHINFER_SAMPLER": "0",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
 }
+# Meant for the user's own servers. They would lock us out, log replies, or change the processes that start.
+_WITHHELD = ("VLLM_API_KEY", "VLLM_DEBUG_LOG_API_SERVER_RESPONSE", "VLLM_USE_RUST_FRONTEND", "VLLM_DP_")
 
 
-def launch_flags(model: Model, socket: Path, memory_share: float) -> list[str]:
+@dataclass(frozen=True)
+class VllmOptions:
+    replicas: int = 1  # Each on a GPU of its own.
+    cached_screenshots: int | None = None  # On each replica, with their zoom crops. None is one, or what fits.
+
+
+def launch_flags(model: Model, socket: Path, memory: MemoryPlan, replicas: int) -> list[str]:
     return [
         str(model.folder),
         f"--served-model-name={_SERVED_NAME}",
         f"--uds={socket}",
         "--dtype=bfloat16",
         f"--max-model-len={model.max_tokens}",
-        "--max-num-seqs=64",
-        f"--gpu-memory-utilization={memory_share:.3f}",
+        f"--max-num-seqs={_SEQUENCES_AT_ONCE}",
+        # A prompt takes one step. Left to vLLM, this grows with the card, and so does what its profiling reserves.
+        f"--max-num-batched-tokens={model.max_tokens}",
+        f"--gpu-memory-utilization={memory.share:.4f}",
+        "--enable-prefix-caching",
+        f"--encoder-cache-size={memory.encoder_cache_tokens}",
+        f"--mm-processor-cache-gb={memory.processor_cache_gib:.3f}",
         "--generation-config=vllm",  # Or the model's own sampling temperature would apply.
         "--chat-template-content-format=openai",
         f"--mm-processor-kwargs={json.dumps({'size': model.dialect.processor_size()})}",
-        f"--limit-mm-per-prompt={json.dumps({'image': 1, 'video': 0})}",
+        f"--limit-mm-per-prompt={json.dumps({'image': MAX_IMAGES, 'video': 0})}",
         "--disable-uvicorn-access-log",
+        # Each further front end would have a processor cache of its own, and miss what the others hold.
+        *([f"--data-parallel-size={replicas}", "--api-server-count=1"] if replicas > 1 else []),
     ]
 
 
-def memory_share(gpu: Gpu, model: Model) -> float:
-    """What the model can use, so that a large card has room for a second server; less if less is free."""
-    text = model.text_config
-    head_size = text.get("head_dim") or text["hidden_size"] // text["num_attention_heads"]
-    # Keys and values of the longest prompt, at two bytes each.
-    prompt_gib = model.max_tokens * text["num_hidden_layers"] * text["num_key_value_heads"] * head_size * 4 / 2**30
-    weights_gib = sum(path.stat().st_size for path in model.folder.glob("model*.safetensors")) / 2**30
-    least = weights_gib + _ACTIVATION_GIB + prompt_gib
-    usable = min(gpu.free_gib - _SPARE_GIB, 0.9 * gpu.total_gib)
-    if usable < least:
-        raise PointwrightError(
-            f"The {gpu.name} has {gpu.free_gib:.1f} GiB free, and this model needs {least + _SPARE_GIB:.1f}. "
-            "Stop what else uses it, such as another server (see `nvidia-smi`)."
-        )
-    return min(usable, least + _ACTIVATION_GIB + _CACHED_PROMPTS * prompt_gib) / gpu.total_gib
+def launch_environment(gpus: Sequence[Gpu]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+    # vLLM runs tools such as ninja from this environment, which may not be activated.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    cards = {"CUDA_VISIBLE_DEVICES": ",".join(gpu.index for gpu in gpus)} if len(gpus) > 1 else {}
+    return _DEFAULT_ENVIRONMENT | inherited | _FIXED_ENVIRONMENT | cards | {"PATH": path}
 
 
 def cause_of_death(log: str) -> str | None:
@@ -97,8 +106,10 @@ class VllmEngine(RemoteEngine):
 
 
 @contextmanager
-def start_vllm(model: Model, share: float, subcommand: Sequence[str] = ("serve",)) -> Iterator[VllmEngine]:
+def start_vllm(model: Model, options: VllmOptions, subcommand: Sequence[str] = ("serve",)) -> Iterator[VllmEngine]:
     """`subcommand` is ("launch", "render") for vLLM's front end alone, which needs no GPU."""
+    gpus = find_gpus(options.replicas)
+    memory = plan_memory(model, gpus, options.cached_screenshots)
     # Both are readable by their owner alone. The log stays if vLLM fails.
     with (
         tempfile.TemporaryDirectory(prefix="pointwright-") as private,
@@ -106,13 +117,10 @@ def start_vllm(model: Model, share: float, subcommand: Sequence[str] = ("serve",
     ):
         socket = Path(private) / "vllm.sock"
         command = [sys.executable, "-P", "-m", "vllm.entrypoints.cli.main", *subcommand]
-        # vLLM runs tools such as ninja from this environment, which may not be activated.
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-        environment = _ENVIRONMENT | dict(os.environ) | {"PATH": path}
-        environment.pop("VLLM_API_KEY", None)  # Meant for the user's own servers; it would lock us out.
+        command += launch_flags(model, socket, memory, options.replicas)
         say(f"Starting vLLM, which can take minutes the first time. Its log is {log.name}.")
         with (
-            tethered([*command, *launch_flags(model, socket, share)], environment, log) as process,
+            tethered(command, launch_environment(gpus), log) as process,
             closing(Connection("http://localhost", socket=socket, attempts=3)) as connection,
         ):
             engine = VllmEngine(connection, process, Path(log.name))
