@@ -160,7 +160,7 @@ def race_for_accuracy(options: argparse.Namespace, folder: Path) -> tuple[Race, 
 
 
 def score(model: Model, heldout: Dataset) -> Score:
-    grounder, hits = EngineGrounder(EmbeddedEngine(model), model), []
+    grounder, hits = EngineGrounder.of(EmbeddedEngine(model), model), []
     for screen in heldout:
         answers = grounder.locate_all(screen.image, [target.instruction for target in screen.targets])
         hits += [is_correct(answer, target.box) for answer, target in zip(answers, screen.targets, strict=True)]

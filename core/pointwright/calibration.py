@@ -16,8 +16,6 @@ _SAME_PLACE = 0.002  # Of the diagonal. Closer than this, two answers agree no b
 
 
 class Evidence(NamedTuple):
-    """Stored curves weigh these in this order, so a new field goes last."""
-
     sureness: float  # Of the look at the whole screenshot.
     shrink: float  # The screenshot's side over the side that the model saw, and at least 1.
     second_sureness: float = 0.5
@@ -25,12 +23,11 @@ class Evidence(NamedTuple):
 
     @property
     def features(self) -> list[float]:
-        return [
-            _log_odds(self.sureness),
-            math.log(self.shrink),
-            _log_odds(self.second_sureness),
-            math.log(max(1, self.gap / _SAME_PLACE)),
-        ]
+        """Stored curves weigh these in this order, so a new one goes last."""
+        first, second = _log_odds(self.sureness), _log_odds(self.second_sureness)
+        apart = math.log(max(1, self.gap / _SAME_PLACE))
+        # Where the looks disagree, one's sureness counts against the other, hence the products.
+        return [first, math.log(self.shrink), second, apart, first * apart, second * apart]
 
 
 class Curve(Settings):

@@ -61,6 +61,9 @@ class Manifest(Settings):
             f"{chosen.accuracy:.1%}, against {untuned.accuracy:.1%} before tuning.{notes}"
         )
 
+    def with_calibration(self, calibration: Calibration | None) -> Self:
+        return self.model_copy(update={"calibration": calibration, "format_version": FORMAT_VERSION})
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         path = folder / MANIFEST_NAME

@@ -1,41 +1,92 @@
 """The engine that runs transformers in this process."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
 
-from pointwright.chat import Caller, Chat, Reply, Sampling
-from pointwright.errors import PointwrightError
+import torch
+from transformers import GradientCheckpointingLayer
+
+from pointwright.chat import Caller, Chat, Reply, Sampling, images_of
+from pointwright.errors import EngineError, PointwrightError
 from pointwright.models import Model
 from pointwright.vlm.decoding import Decoder
-from pointwright.vlm.network import Network
+from pointwright.vlm.network import Network, Prefix
+from pointwright.vlm.recent import RecentPrefixes
 
 # The branch mask grows with the square of the branches in a row, so long lists go in several rows.
 _BRANCH_TOKENS_PER_ROW = 4096
+_SECONDS_BETWEEN_CHECKS = 0.1
+_this_thread = threading.local()
+_Result = TypeVar("_Result")
 
 
 class EmbeddedEngine:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, cached_screenshots: int | None = None) -> None:
         self._max_tokens = model.max_tokens
-        self._network = Network.load(model)
+        self._recent = RecentPrefixes(cached_screenshots)
+        # Each thread that runs torch gets its own OpenMP team, and several teams slow each other down.
+        self._thread = ThreadPoolExecutor(1, "embedded-engine")
+        self._network = self._in_turn(lambda: Network.load(model), Caller())
         self._decoder = Decoder(self._network)
-        self._busy = threading.Lock()
+        for layer in self._network.module.modules():
+            if isinstance(layer, GradientCheckpointingLayer):
+                layer.register_forward_pre_hook(lambda *_: _this_thread.waiter.check())
 
     def complete(self, chats: Sequence[Chat], sampling: Sampling, caller: Caller | None = None) -> list[Reply]:
-        with self._busy:
-            prompts = self._network.tokenizer.prompts(chats)
-            longest = max(len(branch) for branch in prompts.branches) + sampling.max_tokens
-            if len(prompts.prefix) + longest > self._max_tokens:
-                raise PointwrightError(
-                    f"The prompt and reply need {len(prompts.prefix) + longest} tokens, and the limit is "
-                    f"{self._max_tokens}. Shorten the text or lower max_tokens."
-                )
-            prefix = self._network.encode(prompts)
-            step = max(1, _BRANCH_TOKENS_PER_ROW // longest)
-            return [
-                reply
-                for start in range(0, len(chats), step)
-                for reply in self._decoder.replies(prefix, prompts.branches[start : start + step], sampling)
-            ]
+        caller = caller or Caller()
+        try:
+            return self._in_turn(lambda: self._complete(chats, sampling, caller), caller)
+        except torch.OutOfMemoryError:
+            self._in_turn(self._recent.clear, Caller())
+            raise EngineError("The GPU ran out of memory. Stop what else uses it (see `nvidia-smi`).") from None
 
     def check(self) -> None:
         """It lives as long as this process does."""
+
+    def _in_turn(self, work: Callable[[], _Result], caller: Caller) -> _Result:
+        """Whatever ends the wait, a hang-up or Ctrl-C, also ends the work at the next layer."""
+        waiter = Caller()
+
+        def begin() -> _Result:
+            _this_thread.waiter = waiter
+            caller.check()
+            return work()
+
+        result = self._thread.submit(begin)
+        try:
+            while not wait([result], _SECONDS_BETWEEN_CHECKS).done:
+                caller.check()
+            return result.result()
+        finally:
+            result.cancel()
+            waiter.gone.set()
+
+    @torch.inference_mode()
+    def _complete(self, chats: Sequence[Chat], sampling: Sampling, caller: Caller) -> list[Reply]:
+        network, images = self._network, images_of(chats[0])
+        head, shared, branches = network.tokenizer.split(chats)
+        longest = max(map(len, branches)) + sampling.max_tokens
+
+        def opening() -> Prefix:
+            prompts = network.tokenizer.opening(head, images)
+            self._check_length(len(prompts.prefix) + len(shared) + longest)
+            return network.prefill(network.encode(prompts)) if images else network.encode(prompts)
+
+        # The images always get a pass of their own, so that an answer is the same whether or not they were kept.
+        prefix = (self._recent.get(head, images, opening) if images else opening()).then(shared)
+        self._check_length(len(prefix.ids_P) + longest)
+        step = max(1, _BRANCH_TOKENS_PER_ROW // longest)
+        return [
+            reply
+            for start in range(0, len(chats), step)
+            for reply in self._decoder.replies(prefix, branches[start : start + step], sampling, caller.hear)
+        ]
+
+    def _check_length(self, tokens: int) -> None:
+        if tokens > self._max_tokens:
+            raise PointwrightError(
+                f"The prompt and reply need {tokens} tokens, and the limit is {self._max_tokens}. "
+                "Send fewer images, shorten the text or lower max_tokens."
+            )

@@ -21,7 +21,7 @@ class Sight:
     """Who sees whom in one prefix's stretch of a row. Every layer shares its masks and indices."""
 
     owners: tuple[int, ...]  # Of every key, cached ones included.
-    prefix_queries: int  # 0 once the prefix is cached.
+    prefix_queries: int  # Those not cached.
     branch_queries: tuple[int, ...]
     device: torch.device
 
@@ -72,7 +72,7 @@ def shared_prefix_attention(
 def _attend(query_1HQD: Tensor, key_1GKD: Tensor, value_1GKD: Tensor, sight: Sight, scale: float) -> Tensor:
     if cpu.prefers_matmuls(key_1GKD):
         return cpu.causal_attention(query_1HQD, key_1GKD, value_1GKD, sight.bias_QK, scale)
-    if sight.prefix_queries:
+    if sight.prefix_queries and sight.queries == len(sight.owners):
         output_1HQD: Tensor = TreeAttention.apply(query_1HQD, key_1GKD, value_1GKD, sight.branches, scale)
         return output_1HQD
     # Decoding: a few queries, whose keys lie scattered in the cache. Masked CUDA kernels lack grouped queries,

@@ -1,73 +1,123 @@
-"""Replies to all branches of a prefix at once, optionally held to a regular expression."""
+"""Replies to all branches of a prefix at once, optionally held to a grammar."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-import llguidance
 import torch
 from torch import Tensor
 
 from pointwright.chat import Reply, Sampling, Token
-from pointwright.errors import PointwrightError
+from pointwright.vlm.grammar import Grammars, check_matcher
 from pointwright.vlm.network import Network, Prefix, Row
-from pointwright.vlm.vocabulary import grammar_vocabulary
+
+Hear = Callable[[str, Sequence[Token]], None]
+
+
+@dataclass
+class _Draft:
+    matcher: Any
+    unfed: list[int]
+    ids: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)  # Behind `ids` by the forced tokens that are not fed yet.
+
+    def skip_ahead(self, room: int) -> None:
+        """Tokens that the grammar leaves no choice about need no pass of their own."""
+        forced = self.matcher.compute_ff_tokens()[: max(0, room - len(self.ids) - 1)] if self.matcher else []
+        if forced:
+            self.matcher.consume_tokens(forced)
+            self.ids += forced
+            self.unfed = self.unfed + forced
 
 
 class Decoder:
     def __init__(self, network: Network) -> None:
         self._network = network
+        self._text, self._end = network.tokenizer.text, network.tokenizer.end_of_turn
+        self._grammars = Grammars(self._text, network.module.config.get_text_config().vocab_size, self._end)
 
     @torch.inference_mode()
-    def replies(self, prefix: Prefix, branches: Sequence[list[int]], sampling: Sampling) -> list[Reply]:
-        network, end = self._network, self._network.tokenizer.end_of_turn
-        matchers = [self._matcher(sampling.regex) for _ in branches] if sampling.regex else None
-        row = Row(network, prefix)
-        chosen: list[list[tuple[int, float]]] = [[] for _ in branches]
-        pending = dict(enumerate(branches))
-        for _ in range(sampling.max_tokens):
-            logits_BV = network.logits(torch.stack([states[-1] for states in row.extend(pending).values()])).cpu()
-            speaking, pending = list(pending), {}
-            for branch, logits_V in zip(speaking, logits_BV, strict=True):
-                token = _choose(logits_V, sampling.temperature, matchers[branch] if matchers else None)
-                chosen[branch].append((token, float(logits_V[token] - logits_V.logsumexp(0))))
-                if token != end:
-                    pending[branch] = [token]
-            if not pending:
-                break
-        text = network.tokenizer.text
+    def replies(
+        self, prefix: Prefix, branches: Sequence[list[int]], sampling: Sampling, hear: Hear | None = None
+    ) -> list[Reply]:
+        """`hear` gets the first branch's reply as it grows."""
+        network, row = self._network, Row(self._network, prefix)
+        matchers = self._grammars.matchers(sampling, len(branches)) or [None] * len(branches)
+        drafts = list(map(_Draft, matchers, branches))
+        speaking, teller = dict(enumerate(drafts)), hear and _Teller(self._text, hear)
+        dice = None if sampling.seed is None else torch.Generator(network.device).manual_seed(sampling.seed % 2**64)
+        while speaking:
+            for draft in speaking.values():
+                draft.skip_ahead(sampling.max_tokens)
+            hidden = list(row.extend({branch: draft.unfed for branch, draft in speaking.items()}).values())
+            self._score_forced(list(speaking.values()), hidden)
+            logprobs_BV = network.logits(torch.stack([states[-1] for states in hidden])).log_softmax(1)
+            tokens_B1 = _choose(_allowed(logprobs_BV, [draft.matcher for draft in speaking.values()]), sampling, dice)
+            chosen = zip(tokens_B1[:, 0].tolist(), logprobs_BV.gather(1, tokens_B1)[:, 0].tolist(), strict=True)
+            for (branch, draft), (token, logprob) in zip(list(speaking.items()), chosen, strict=True):
+                draft.ids.append(token)
+                draft.logprobs.append(logprob)
+                draft.unfed = [token]
+                if token == self._end or len(draft.ids) >= sampling.max_tokens:
+                    del speaking[branch]
+                elif draft.matcher:
+                    draft.matcher.consume_token(token)
+            if teller:
+                teller.tell(drafts[0], whole=0 not in speaking)
         return [
             Reply(
-                text=text.decode([token for token, _ in tokens], skip_special_tokens=True),
-                tokens=[Token(text.decode([token]), logprob) for token, logprob in tokens],
-                prompt_tokens=len(prefix.ids_P) + len(branches[branch]),
-                cut_off=branch in pending,
+                text=self._text.decode(draft.ids, skip_special_tokens=True),
+                tokens=_tokens(self._text, draft),
+                prompt_tokens=len(prefix.ids_P) + len(branch),
+                cut_off=draft.ids[-1] != self._end,
             )
-            for branch, tokens in enumerate(chosen)
+            for draft, branch in zip(drafts, branches, strict=True)
         ]
 
-    def _matcher(self, regex: str) -> Any:
-        grammar = llguidance.LLMatcher.grammar_from_regex(regex)
-        matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
-        if matcher.is_error():
-            raise PointwrightError(f"The regular expression {regex!r:.80} cannot constrain a reply. Simplify it.")
-        return matcher
-
-    @cached_property
-    def _vocabulary(self) -> Any:
-        tokenizer = self._network.tokenizer
-        size = self._network.module.config.get_text_config().vocab_size
-        return grammar_vocabulary(tokenizer.text, size, tokenizer.end_of_turn)
+    def _score_forced(self, drafts: Sequence[_Draft], hidden: Sequence[Tensor]) -> None:
+        forced = [draft.ids[len(draft.logprobs) :] for draft in drafts]
+        if any(forced):
+            predicting_ND = torch.cat([states[-len(ids) - 1 : -1] for states, ids in zip(hidden, forced, strict=True)])
+            logprobs_N = self._network.logprobs(predicting_ND, [token for ids in forced for token in ids]).cpu()
+            for draft, logprobs in zip(drafts, logprobs_N.split(list(map(len, forced))), strict=True):
+                draft.logprobs += logprobs.tolist()
 
 
-def _choose(logits_V: Tensor, temperature: float, matcher: Any) -> int:
-    if matcher:
-        allowed_V = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
-        logits_V = logits_V.masked_fill(allowed_V == 0, -torch.inf)
-    if temperature:
-        token = int(torch.multinomial(((logits_V - logits_V.max()).double() / temperature).softmax(0), 1))
-    else:
-        token = int(logits_V.argmax())
-    if matcher:
-        matcher.consume_token(token)
-    return token
+class _Teller:
+    """Passes on what is new in a reply, and holds back a character whose bytes are not all there."""
+
+    def __init__(self, text: Any, hear: Hear) -> None:
+        self._text, self._hear = text, hear
+        self._letters = self._tokens = 0
+
+    def tell(self, draft: _Draft, *, whole: bool) -> None:
+        text = self._text.decode(draft.ids, skip_special_tokens=True)
+        if whole or not text.endswith("\N{REPLACEMENT CHARACTER}"):
+            self._hear(text[self._letters :], _tokens(self._text, draft, self._tokens))
+            self._letters, self._tokens = len(text), len(draft.ids)
+
+
+def _tokens(text: Any, draft: _Draft, start: int = 0) -> list[Token]:
+    pairs = zip(draft.ids[start:], draft.logprobs[start:], strict=True)
+    return [Token(text.decode([token]), logprob) for token, logprob in pairs]
+
+
+def _allowed(logprobs_BV: Tensor, matchers: Sequence[Any]) -> Tensor:
+    if matchers[0] is None:
+        return logprobs_BV
+    masks = bytearray().join(matcher.compute_logit_bias() for matcher in matchers)
+    for matcher in matchers:
+        check_matcher(matcher)
+    allowed_BV = torch.frombuffer(masks, dtype=torch.uint8).view(len(matchers), -1).to(logprobs_BV.device)
+    return logprobs_BV.masked_fill(allowed_BV == 0, -torch.inf)
+
+
+def _choose(logprobs_BV: Tensor, sampling: Sampling, dice: torch.Generator | None) -> Tensor:
+    if not sampling.temperature:
+        return logprobs_BV.argmax(1, keepdim=True)
+    # In double and from the top, so that the smallest temperature still leaves a finite number.
+    chances_BV = ((logprobs_BV - logprobs_BV.amax(1, keepdim=True)).double() / sampling.temperature).softmax(1)
+    if sampling.top_p < 1:
+        sorted_BV, order_BV = chances_BV.sort(dim=1, descending=True, stable=True)
+        chances_BV = chances_BV.scatter(1, order_BV, sorted_BV * (sorted_BV.cumsum(1) - sorted_BV <= sampling.top_p))
+    return torch.multinomial(chances_BV, 1, generator=dice)

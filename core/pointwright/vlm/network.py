@@ -1,7 +1,7 @@
 """The shared-prefix forward pass: a screenshot is encoded once, however many questions it gets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -27,7 +27,24 @@ class Prefix:
 
     ids_P: Tensor
     positions_AP: Tensor  # One axis for plain RoPE, three for M-RoPE.
-    features_LND: Tensor | None  # None without an image.
+    features_LND: Tensor | None  # None without an image, or once the images are in `past`.
+    past: tuple[tuple[Tensor, Tensor], ...] = ()  # Each layer's keys and values for its first tokens.
+
+    @property
+    def past_tokens(self) -> int:
+        return self.past[0][0].shape[2] if self.past else 0
+
+    @property
+    def next_position(self) -> int:
+        return int(self.positions_AP.max()) + 1 if len(self.ids_P) else 0
+
+    def then(self, words: list[int]) -> Self:
+        positions_AW = (self.next_position + torch.arange(len(words))).expand(len(self.positions_AP), -1)
+        return replace(
+            self,
+            ids_P=torch.cat([self.ids_P, torch.tensor(words, dtype=torch.long)]),
+            positions_AP=torch.cat([self.positions_AP, positions_AW], 1),
+        )
 
 
 class Tree(NamedTuple):
@@ -82,6 +99,13 @@ class Network:
             positions_AP = body.get_rope_index(ids_P[None], is_image_1P, prompts.pixels["image_grid_thw"])[0][:, 0]
         return Prefix(ids_P, positions_AP, self.tower.features(prompts.pixels) if prompts.pixels else None)
 
+    def prefill(self, prefix: Prefix) -> Prefix:
+        """The same prefix after the language model too, so that a later row starts where it ends."""
+        cache, last = DynamicCache(), len(prefix.ids_P) - 1
+        sight = Sight((PREFIX,) * (last + 1), last, (1,), self.device)  # A pass needs a branch: the last token.
+        self.run([Stretch(prefix.ids_P, prefix.positions_AP, prefix.features_LND, sight)], cache)
+        return replace(prefix, features_LND=None, past=tuple((layer.keys, layer.values) for layer in cache.layers))
+
     def run(self, stretches: Sequence[Stretch], cache: Any = None) -> list[Sequence[Tensor]]:
         """One pass over stretches laid end to end. Returns the hidden states of each one's branches."""
         images = [each.features_LND.to(self.device) for each in stretches if each.features_LND is not None]
@@ -111,12 +135,16 @@ class Network:
         by_tree = self.run([self._lay_with_replies(tree) for tree in trees])
         hidden = [states for tree, own in zip(trees, by_tree, strict=True) for states in own[: len(tree.replies)]]
         predicting_ND = torch.cat([states[-len(reply) :] for states, reply in zip(hidden, replies, strict=True)])
-        labels_N = torch.tensor([token for reply in replies for token in reply], device=self.device)
+        logprobs_N = self.logprobs(predicting_ND, [token for reply in replies for token in reply])
+        return list(logprobs_N.split([len(reply) for reply in replies]))
+
+    def logprobs(self, predicting_ND: Tensor, tokens: list[int]) -> Tensor:
+        labels_N = torch.tensor(tokens, device=self.device)
         at_once = _LOGITS_AT_ONCE // self.module.config.get_text_config().vocab_size
         *early, last = zip(predicting_ND.split(at_once), labels_N.split(at_once), strict=True)
         # The backward pass makes earlier chunks again, so one chunk's logits are held at a time.
         chunks = [checkpoint(self._logprobs, *chunk, use_reentrant=False) for chunk in early]
-        return list(torch.cat([*chunks, self._logprobs(*last)]).split([len(reply) for reply in replies]))
+        return torch.cat([*chunks, self._logprobs(*last)])
 
     def _lay_with_replies(self, tree: Tree) -> Stretch:
         # A reply's last token predicts nothing, so it is not fed.
@@ -138,12 +166,12 @@ class Row:
         self._cache: Any = None
         self._owners = [PREFIX] * len(prefix.ids_P)
         self._lengths: dict[int, int] = {}
-        self._first_position = int(prefix.positions_AP.max()) + 1
+        self._first_position = prefix.next_position
 
     def extend(self, tokens: Mapping[int, list[int]]) -> dict[int, Tensor]:
         """Append tokens to branches in one pass, and return their hidden states by branch."""
         if self._cache is None:
-            self._cache = DynamicCache(config=self._network.module.config.get_text_config())
+            self._cache = DynamicCache(self._prefix.past or None)
         return dict(zip(tokens, self._network.run([self.lay(tokens)], self._cache)[0], strict=True))
 
     def lay(self, tokens: Mapping[int, list[int]]) -> Stretch:
@@ -157,12 +185,12 @@ class Row:
             positions += range(start, start + len(new))
             self._owners += [branch] * len(new)
             self._lengths[branch] = self._lengths.get(branch, 0) + len(new)
-        shown = len(prefix.ids_P) if first else 0
+        shown = slice(prefix.past_tokens if first else len(prefix.ids_P), None)
         return Stretch(
-            torch.cat([prefix.ids_P[:shown], torch.tensor(ids)]),
-            torch.cat(
-                [prefix.positions_AP[:, :shown], torch.tensor(positions).expand(len(prefix.positions_AP), -1)], 1
-            ),
+            torch.cat([prefix.ids_P[shown], torch.tensor(ids)]),
+            torch.cat([prefix.positions_AP[:, shown], torch.tensor(positions).expand(len(prefix.positions_AP), -1)], 1),
             prefix.features_LND if first else None,
-            Sight(tuple(self._owners), shown, tuple(map(len, tokens.values())), self._network.device),
+            Sight(
+                tuple(self._owners), len(prefix.ids_P[shown]), tuple(map(len, tokens.values())), self._network.device
+            ),
         )

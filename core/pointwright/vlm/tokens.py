@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from PIL.Image import Image
 from torch import Tensor
 from transformers import AutoProcessor
 from transformers.image_utils import SizeDict
@@ -21,6 +23,14 @@ class Prompts:
     pixels: dict[str, Tensor]  # The vision tower's inputs.
 
 
+class Split(NamedTuple):
+    """Chats about the same images, before any pixel is touched."""
+
+    head: str  # Up to the end of the last image.
+    shared: list[int]  # What follows it in every chat.
+    branches: list[list[int]]
+
+
 class Tokenizer:
     def __init__(self, folder: Path, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -33,6 +43,11 @@ class Tokenizer:
 
     def prompts(self, chats: Sequence[Chat]) -> Prompts:
         """The chats must agree up to their last image, which is processed once."""
+        head, shared, branches = self.split(chats)
+        opening = self.opening(head, images_of(chats[0]))
+        return Prompts(opening.prefix + shared, branches, opening.pixels)
+
+    def split(self, chats: Sequence[Chat]) -> Split:
         texts = self.processor.apply_chat_template(
             [as_dicts(chat, lambda _: {"type": "image"}) for chat in chats], add_generation_prompt=True
         )
@@ -40,14 +55,17 @@ class Tokenizer:
         head = "".join(texts[0].rpartition(self.dialect.image_end)[:2])
         if not all(text.startswith(head) for text in texts):
             raise ValueError("Chats that share a prefix must agree up to their last image.")
-        prefix, pixels = [], {}
-        if images := images_of(chats[0]):
-            inputs = self.processor(text=head, images=images, add_special_tokens=False, return_tensors="pt")
-            prefix = inputs["input_ids"][0].tolist()
-            pixels = {name: inputs[name] for name in self.processor.image_processor.model_input_names}
         tails = self._encode([text[len(head) :] for text in texts])
         shared = _shared_length(tails)
-        return Prompts(prefix + tails[0][:shared], [tail[shared:] for tail in tails], pixels)
+        return Split(head, tails[0][:shared], [tail[shared:] for tail in tails])
+
+    def opening(self, head: str, images: list[Image]) -> Prompts:
+        """The tokens and pixels up to the end of the last image, with no branches."""
+        if not images:
+            return Prompts([], [], {})
+        inputs = self.processor(text=head, images=images, add_special_tokens=False, return_tensors="pt")
+        pixels = {name: inputs[name] for name in self.processor.image_processor.model_input_names}
+        return Prompts(inputs["input_ids"][0].tolist(), [], pixels)
 
     def replies(self, texts: Sequence[str]) -> list[list[int]]:
         return [[*ids, self.end_of_turn] for ids in self._encode(texts)]

@@ -1,16 +1,21 @@
 """Writes the model folder: merged weights, the adapter beside them, the manifest and a model card."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from pointwright.errors import EngineError
+from pointwright.examples import Screen
 from pointwright.files import staged, write_text
 from pointwright.manifest import Manifest, best_of
 from pointwright.models import Model, hash_weights
 from pointwright.progress import say
 from pointwright.train.adapter import Adapter
+from pointwright.train.calibrating import calibrate
 from pointwright.train.card import model_card
 from pointwright.train.checkpoints import History
 from pointwright.train.settings import TrainSettings
@@ -20,21 +25,16 @@ _LIBRARIES = ("pointwright", "torch", "transformers", "peft", "accelerate", "pil
 
 
 def export_model(
-    base: Model, data_sha256: str, settings: TrainSettings, history: History, last_weights: dict[str, Tensor], out: Path
+    base: Model,
+    data_sha256: str,
+    settings: TrainSettings,
+    history: History,
+    last_weights: dict[str, Tensor],
+    validation: Iterable[Screen],
+    out: Path,
 ) -> None:
-    """The base is loaded afresh, so that the adapter is merged into 16 bits however it was trained."""
-    network = Network.load(base, torch.bfloat16, torch.device("cpu"))
-    adapter = Adapter(network, settings.model_copy(update={"gradient_checkpointing": False}))
-    # peft would record the download cache's path, which means nothing on another machine.
-    config = adapter.peft.active_peft_config
-    config.base_model_name_or_path, config.revision = base.name, base.revision
     with staged(out) as folder:
-        chosen = best_of(history.candidates)
-        if chosen and chosen.step < len(history.steps):  # A narrow verdict must not cost a night's work.
-            _save_adapter(adapter, last_weights, folder / "adapter-last")
-        _save_adapter(adapter, history.best_weights or last_weights, folder / "adapter")
-        adapter.peft.merge_and_unload().save_pretrained(folder)
-        network.tokenizer.processor.save_pretrained(folder)
+        _save_weights(base, settings, history, last_weights, folder)
         manifest = Manifest(
             base_model=base.name,
             base_revision=base.revision,
@@ -47,9 +47,30 @@ def export_model(
             losses=[round(step.loss, 4) for step in history.steps],
             validation=tuple(history.candidates),
         )
+        try:
+            manifest = manifest.with_calibration(calibrate(replace(base, folder=folder, manifest=None), validation))
+        except EngineError as error:  # The weights matter more.
+            say(f"{error} The model is saved without calibration, which `pointwright calibrate` can add.")
         manifest.write(folder)
         write_text(folder / "README.md", model_card(manifest, sum(step.targets for step in history.steps)))
     say(manifest.verdict)
+
+
+def _save_weights(
+    base: Model, settings: TrainSettings, history: History, last_weights: dict[str, Tensor], folder: Path
+) -> None:
+    """The base is loaded afresh, so that the adapter is merged into 16 bits however it was trained."""
+    network = Network.load(base, torch.bfloat16, torch.device("cpu"))
+    adapter = Adapter(network, settings.model_copy(update={"gradient_checkpointing": False}))
+    # peft would record the download cache's path, which means nothing on another machine.
+    config = adapter.peft.active_peft_config
+    config.base_model_name_or_path, config.revision = base.name, base.revision
+    chosen = best_of(history.candidates)
+    if chosen and chosen.step < len(history.steps):  # A narrow verdict must not cost a night's work.
+        _save_adapter(adapter, last_weights, folder / "adapter-last")
+    _save_adapter(adapter, history.best_weights or last_weights, folder / "adapter")
+    adapter.peft.merge_and_unload().save_pretrained(folder)
+    network.tokenizer.processor.save_pretrained(folder)
 
 
 def _save_adapter(adapter: Adapter, weights: dict[str, Tensor], folder: Path) -> None:

@@ -50,14 +50,19 @@ def train(
             "The GPU ran out of memory. Stop what else uses it (see `nvidia-smi`) or lower train.tokens_per_batch, "
             "and run the same command. Or start afresh with a lower model.max_pixels."
         ) from None
-    # vLLM may start next, and needs the memory.
-    gc.collect()
-    torch.cuda.empty_cache()
+    _free_gpu()
     if crew.leads:
         shutil.rmtree(run.features, ignore_errors=True)
-        export_model(base, mixture_sha256(mixture), settings, history, last_weights, out)
+        export_model(base, mixture_sha256(mixture), settings, history, last_weights, run.plan.exam_screens(), out)
         shutil.rmtree(run.checkpoints.folder)
+        _free_gpu()
     return Summary(history.steps, sum(map(torch.numel, last_weights.values())))
+
+
+def _free_gpu() -> None:
+    """Calibration loads the model again, and vLLM may start after that."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 class _Run:
@@ -71,16 +76,16 @@ class _Run:
         self.checkpoints = Checkpoints(workspace / "checkpoints", base, mixture, settings)
         self._resumed = self.checkpoints.latest()
         self._history = self._resumed.history if self._resumed else History()
-        self._plan = Plan(base, mixture, settings)
+        self.plan = Plan(base, mixture, settings)
         if crew.leads and not self._resumed:
             shutil.rmtree(self.features, ignore_errors=True)  # Only a checkpoint vouches for what made them.
         needs = Needs(base, settings, crew.size)
         needs.check_devices()
         self._cache_bytes = crew.leaders(needs.check_disk(workspace) if crew.leads else 0)
-        say(needs.describe_work(self._plan, self._device, self._cache_bytes))
+        say(needs.describe_work(self.plan, self._device, self._cache_bytes))
 
     def fit(self) -> tuple[History, dict[str, torch.Tensor]]:
-        settings, plan, crew, history = self._settings, self._plan, self._crew, self._history
+        settings, plan, crew, history = self._settings, self.plan, self._crew, self._history
         network = load_base(self._base, settings, self._device)
         saved_at = history.steps[-1].seconds if history.steps else 0
         started = time.monotonic() - saved_at
@@ -132,9 +137,9 @@ class _Run:
     def _done(self) -> float:
         """The share of the steps or of the time, whichever is further along."""
         steps, minutes = self._history.steps, self._settings.minutes
-        return min(1, max(len(steps) / self._plan.steps, steps[-1].seconds / 60 / minutes if minutes and steps else 0))
+        return min(1, max(len(steps) / self.plan.steps, steps[-1].seconds / 60 / minutes if minutes and steps else 0))
 
     def _rate_share(self) -> float:
         """Warm up, hold, then fall to zero."""
         done = self._done()
-        return min(1, (done + 1 / self._plan.steps) / _WARMUP_SHARE, (1 - done) / _DECAY_SHARE)
+        return min(1, (done + 1 / self.plan.steps) / _WARMUP_SHARE, (1 - done) / _DECAY_SHARE)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pointwright.dataset import Dataset
+from pointwright.examples import Screen
 from pointwright.models import Model
 from pointwright.train.mixture import Ingredient, ScreenKey, draw_epochs, draws_an_epoch
 from pointwright.train.settings import TrainSettings
@@ -80,6 +81,11 @@ class Plan:
     @property
     def most_tokens_a_step(self) -> int:
         return self._tokens(self._largest) * self._settings.screens_per_step
+
+    def exam_screens(self) -> Iterator[Screen]:
+        """The ingredients take turns by weight, so that the first screens are a fair sample."""
+        turns = [((turn + 0.5) / exam.weight, visit) for exam in self.exams for turn, visit in enumerate(exam.visits)]
+        return (visit.dataset[visit.screen] for _, visit in sorted(turns, key=lambda turn: turn[0]))
 
     def work(self) -> Iterator[Work]:
         for source, (pool, surveyed) in enumerate(zip(self._pools, self._surveys, strict=True)):

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import torch
 
-from pointwright.chat import Sampling
 from pointwright.manifest import Candidate
 from pointwright.scoring import is_correct
 from pointwright.train.crew import Crew
@@ -37,9 +36,8 @@ class Examiner:
     def _count(self, exam: Exam) -> tuple[int, int]:
         dialect = self._network.tokenizer.dialect
         outcomes: list[bool] = []
-        sampling = Sampling(dialect.max_answer_tokens, regex=dialect.answer_pattern)
         for lesson in filter(None, self._feed.lessons(exam.visits[self._crew.rank :: self._crew.size])):
-            replies = self._decoder.replies(lesson.tree(self._network).prefix, lesson.branches, sampling)
+            replies = self._decoder.replies(lesson.tree(self._network).prefix, lesson.branches, dialect.sampling)
             answers = (dialect.parse(reply.text, lesson.size) for reply in replies)
             outcomes += map(is_correct, answers, lesson.boxes)
         return sum(outcomes), len(outcomes)

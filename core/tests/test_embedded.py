@@ -1,0 +1,117 @@
+import json
+import threading
+from dataclasses import replace
+
+import pytest
+import torch
+from PIL import Image
+
+from pointwright.chat import Caller, Message, Sampling
+from pointwright.engines.embedded import EmbeddedEngine
+from pointwright.errors import Cancelled, PointwrightError
+from pointwright.models import resolve_model
+from pointwright.vlm.network import Network, Tree
+
+SCREEN = Image.effect_mandelbrot((700, 400), (-2, -1, 1, 1), 50).convert("RGB")
+HELLO = [Message("user", ["Hello"])]
+
+
+@pytest.fixture(scope="module")
+def smol(tiny_smol):
+    return resolve_model(tiny_smol)
+
+
+@pytest.fixture(scope="module")
+def engine(smol):
+    return EmbeddedEngine(smol, cached_screenshots=2)
+
+
+@pytest.fixture
+def layers_run():
+    """The class of every module that runs, on whichever thread."""
+    seen = []
+    with torch.nn.modules.module.register_module_forward_pre_hook(lambda layer, _: seen.append(type(layer).__name__)):
+        yield seen
+
+
+def chats_about(model, image, *instructions):
+    fitted = model.dialect.fit(image)
+    return [model.dialect.prompt(fitted, instruction) for instruction in instructions]
+
+
+def test_kept_screenshots_and_skipped_tokens_give_the_log_probabilities_of_training(tiny_model, monkeypatch):
+    monkeypatch.setattr("pointwright.vlm.network.fastest_dtype", lambda _: torch.float32)
+    engine, network, sampling = EmbeddedEngine(tiny_model), Network.load(tiny_model), tiny_model.dialect.sampling
+    engine.complete(chats_about(tiny_model, SCREEN, "something else"), sampling)
+    chats = chats_about(tiny_model, SCREEN, "the Save button", "the cog", "Open")
+    replies, prompts = engine.complete(chats, sampling), network.tokenizer.prompts(chats)
+    encode = network.tokenizer.text.encode
+    ids = [[encode(token.text, add_special_tokens=False)[0] for token in reply.tokens] for reply in replies]
+    with torch.no_grad():
+        expected = network.reply_logprobs([Tree(network.encode(prompts), prompts.branches, ids)])
+    for reply, branch, logprobs in zip(replies, prompts.branches, expected, strict=True):
+        assert reply.prompt_tokens == len(prompts.prefix + branch)
+        assert [token.logprob for token in reply.tokens] == pytest.approx(logprobs.tolist(), abs=1e-3)
+
+
+def test_a_recent_screenshot_is_not_encoded_again_and_answers_the_same(engine, smol, layers_run):
+    def ask(image):
+        layers_run.clear()
+        return engine.complete(chats_about(smol, image, "a", "b"), Sampling(1)), layers_run.count("LlamaModel")
+
+    touched = SCREEN.copy()
+    touched.putpixel((350, 200), (255, 0, 0))
+    replies, passes = ask(SCREEN)
+    assert ask(SCREEN) == (replies, passes - 1)
+    assert ask(touched)[1] == ask(SCREEN.rotate(180))[1] == passes
+    assert ask(SCREEN) == (replies, passes)  # Two are kept.
+
+
+def test_the_pieces_of_a_stream_add_up_to_its_reply(engine):
+    pieces = []
+    sampling = Sampling(60, temperature=1, regex="[🙂語ß]{6}", seed=1)
+    (reply,) = engine.complete([HELLO], sampling, Caller(hear=lambda *piece: pieces.append(piece)))
+    assert len(reply.text) == 6 < len(reply.tokens)
+    assert "".join(text for text, _ in pieces) == reply.text
+    assert [token for _, tokens in pieces for token in tokens] == reply.tokens
+
+
+def test_seed_top_p_and_a_schema_are_honoured(engine):
+    def text(sampling):
+        return engine.complete([HELLO], sampling)[0].text
+
+    warm = Sampling(8, temperature=1, seed=7)
+    assert text(warm) == text(warm) != text(replace(warm, seed=-7))
+    assert text(replace(warm, top_p=0)) == text(Sampling(8))
+    schema = {
+        "type": "object",
+        "properties": {"key": {"enum": ["a", "b"]}},
+        "required": ["key"],
+        "additionalProperties": False,
+    }
+    assert json.loads(text(Sampling(30, json_schema=schema))) in ({"key": "a"}, {"key": "b"})
+    for broken in (Sampling(8, regex="("), Sampling(8, json_schema={"type": "nothing"})):
+        with pytest.raises(PointwrightError, match="cannot constrain"):
+            text(broken)
+
+
+def test_a_caller_who_leaves_frees_the_engine(engine):
+    heard, left = [], threading.Event()
+
+    def hear(*piece):
+        heard.append(piece)
+        caller.gone.set()
+        left.wait()
+
+    caller = Caller(hear=hear)
+    with pytest.raises(Cancelled):
+        engine.complete([HELLO], Sampling(500, regex="[ab]{2000}"), caller)
+    left.set()
+    assert len(engine.complete([HELLO], Sampling(2))[0].tokens) == 2
+    assert len(heard) == 1
+
+
+def test_a_prompt_that_does_not_fit_is_refused_before_the_model_runs(engine, smol, layers_run):
+    with pytest.raises(PointwrightError, match="the limit is"):
+        engine.complete([[Message("user", [smol.dialect.fit(SCREEN)] * 8)]], Sampling(1))
+    assert not layers_run
