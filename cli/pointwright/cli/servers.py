@@ -1,29 +1,31 @@
-"""`serve`, and getting a grounder for a model from a server that runs already or from our own."""
+"""Keeping a server up, and getting a grounder for a model from a server that runs already or from our own."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 from pointwright.cli.preflight import check_machine
 from pointwright.cli.runs import default_model
+from pointwright.engines import Engine
 from pointwright.engines.connection import Connection
-from pointwright.errors import PointwrightError
+from pointwright.errors import EngineError, PointwrightError
 from pointwright.grounding import GatewayGrounder, Grounder
 from pointwright.models import Model, resolve_model
 from pointwright.progress import say
 
 
-def serve_forever(name: str | None, port: int, announce: Callable[[dict[str, object]], None]) -> None:
-    check_machine(serving=True)
-    from pointwright.serve.server import claim_port, serving
-
-    listener = claim_port(port)
-    model = resolve_model(name or default_model())
-    with serving(model, listener) as server:
-        announce({"url": server.url, "engine": server.engine_name, "model": model.identity.model_dump()})
-        while True:
-            server.engine.check()
-            time.sleep(1)
+def outlive(engine: Engine) -> NoReturn:
+    """Waits for a signal. If the engine dies first, the gateway stays up to say so."""
+    told = False
+    while True:
+        try:
+            engine.check()
+        except EngineError as error:
+            if not told:
+                say(f"error: {error} Until then, requests get 503.")
+            told = True
+        time.sleep(1)
 
 
 def find_model(name: str | None) -> Model:

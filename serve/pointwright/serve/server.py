@@ -13,12 +13,16 @@ from fastapi import FastAPI
 from pointwright.engines import Engine
 from pointwright.errors import EngineError, PointwrightError, require_extra
 from pointwright.hardware import find_gpu
+from pointwright.http_guards import Access
 from pointwright.models import Model
 from pointwright.progress import say
 from pointwright.serve.gateway import create_gateway
+from pointwright.serve.limits import Limits
 from pointwright.serve.vllm import VllmOptions, start_vllm
 
 _SECONDS_TO_FINISH = 2  # For requests under way when the server stops.
+_RUNNING_PER_REPLICA = 16  # vLLM batches them. The embedded engine takes one at a time.
+_KEEP_ALIVE_SECONDS = 75  # Longer than clients keep a connection, or they would send on one that is closing.
 
 
 @dataclass(frozen=True)
@@ -28,32 +32,54 @@ class Server:
     engine_name: str
 
 
-def claim_port(port: int = 0) -> socket.socket:
+def claim_port(port: int = 0, host: str = "127.0.0.1", access: Access | None = None) -> socket.socket:
     """Taken before anything slow, so that a busy port shows at once. Port 0 is any free one."""
     try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
+        places = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise PointwrightError(f"{host!r} is not an address. Give --host one such as 127.0.0.1 or 0.0.0.0.") from None
+    family, *_, address = min(places, key=lambda place: place[0] != socket.AF_INET)
+    (access or Access()).check_address(str(address[0]))
+    try:
+        listener = socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
+    except (OSError, ValueError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise PointwrightError(
-            f"Cannot listen on port {port} ({cause}). Stop what holds it, or choose another with --port."
+            f"Cannot listen on port {port} of {host} ({cause}). Stop what holds it, or choose another with --port "
+            "or --host."
         ) from None
+    # asyncio leaves this off for such a socket, and a response would then wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager
-def serving(model: Model, listener: socket.socket | None = None) -> Iterator[Server]:
-    with (
-        listener or claim_port() as claimed,
-        _start_engine(model) as (engine, engine_name, reason),
-        listening(create_gateway(engine, model, engine_name), claimed) as url,
-    ):
-        say(f"Serving {model.name} at {url} with {reason}.")
-        yield Server(url, engine, engine_name)
+def serving(
+    model: Model,
+    listener: socket.socket | None = None,
+    *,
+    options: VllmOptions | None = None,
+    access: Access | None = None,
+    queue_size: int = Limits.waiting,
+) -> Iterator[Server]:
+    options, access = options or VllmOptions(), access or Access()
+    with listener or claim_port() as claimed:
+        access.check_address(claimed.getsockname()[0])
+        with _start_engine(model, options) as (engine, engine_name, reason):
+            running = _RUNNING_PER_REPLICA * options.replicas if engine_name == "vllm" else 1
+            gateway = create_gateway(engine, model, engine_name, access, Limits(running, queue_size))
+            with listening(gateway, claimed) as url:
+                key = " Requests need the API key." if access.api_key else ""
+                ranks = "" if model.calibration else " Its confidence is not calibrated, and only ranks answers."
+                say(f"Serving {model.name} at {url} with {reason}.{ranks}{key}")
+                yield Server(url, engine, engine_name)
 
 
 @contextmanager
 def listening(app: FastAPI, listener: socket.socket) -> Iterator[str]:
     """Answers on a background thread until the block ends."""
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off"))
+    config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_keep_alive=_KEEP_ALIVE_SECONDS)
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
@@ -61,19 +87,28 @@ def listening(app: FastAPI, listener: socket.socket) -> Iterator[str]:
             if not thread.is_alive():
                 raise EngineError("The gateway did not start. The lines above give the cause.")
             time.sleep(0.01)
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        host, port = listener.getsockname()[:2]
+        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     finally:
         server.should_exit = True
         thread.join(_SECONDS_TO_FINISH)
 
 
+def check_replicas(replicas: int) -> None:
+    if replicas > 1 and not find_gpu():
+        raise PointwrightError("Each replica needs a CUDA GPU, and there is none. Leave out --replicas.")
+
+
 @contextmanager
-def _start_engine(model: Model) -> Iterator[tuple[Engine, str, str]]:
+def _start_engine(model: Model, options: VllmOptions) -> Iterator[tuple[Engine, str, str]]:
+    check_replicas(options.replicas)
     if gpu := find_gpu():
         require_extra("cuda")
-        with start_vllm(model, VllmOptions()) as engine:
-            yield engine, "vllm", f"vLLM on the {gpu.name}"
+        with start_vllm(model, options) as engine:
+            where = f"{options.replicas} GPUs" if options.replicas > 1 else f"the {gpu.name}"
+            yield engine, "vllm", f"vLLM on {where}"
     else:
         from pointwright.engines.embedded import EmbeddedEngine
 
-        yield EmbeddedEngine(model), "embedded", "the embedded transformers engine, as there is no CUDA GPU"
+        reason = "the embedded transformers engine, as there is no CUDA GPU"
+        yield EmbeddedEngine(model, options.cached_screenshots), "embedded", reason
