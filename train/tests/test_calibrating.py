@@ -1,13 +1,20 @@
+from dataclasses import replace
 from random import Random
 from statistics import fmean
 
 import pytest
 
+from pointwright.dataset import write_dataset
 from pointwright.examples import Answer
 from pointwright.geometry import Box, Point, Size
+from pointwright.grounding import Grounder
 from pointwright.grounding.looks import Looks
+from pointwright.models import resolve_model
 from pointwright.scoring import is_correct
 from pointwright.train.calibrating import fit_calibration
+from pointwright.train.loop import train
+from pointwright.train.mixture import Ingredient
+from pointwright.train.settings import TrainSettings
 
 SIZE, BOX = Size(1000, 1000), Box(90, 90, 110, 110)
 
@@ -40,3 +47,23 @@ def test_a_few_answers_of_one_kind_never_give_certainty(right):
     looks = Looks(SIZE, SIZE, click(1.0, right=right))
     confidence = looks.answer(fit_calibration([(looks, BOX)] * 50)).confidence
     assert 0.9 < (confidence if right else 1 - confidence) < 0.999
+
+
+def test_the_command_calibrates_a_stored_model_and_serving_uses_it(tiny_smol, screens, cli, tmp_path):
+    def relabelled(name, copies):
+        made = (replace(screen, targets=screen.targets * copies) for screen in (screens[0], screens[1]))
+        return write_dataset(tmp_path / name, made, {})
+
+    base, folder = resolve_model(tiny_smol, max_pixels=512 * 512), tmp_path / "model"
+    train(base, [Ingredient(screens, validation=relabelled("validation", 8))], TrainSettings(), folder, tmp_path)
+    tuned = resolve_model(folder)
+    assert tuned.calibration.targets == 64
+    assert Grounder.load(folder).calibrated
+    assert resolve_model(folder, max_pixels=1024 * 1024).calibration is None
+
+    assert "is trained on" in cli("calibrate", folder, "--data", screens.folder).stderr
+    assert cli("calibrate", folder, "--data", relabelled("other", 7).folder).returncode == 0
+    again = resolve_model(folder)
+    assert again.manifest == tuned.manifest.with_calibration(again.calibration)
+    assert again.calibration.targets == 56
+    assert not again.identity.answers_like(tuned.identity)

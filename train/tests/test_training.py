@@ -83,7 +83,10 @@ def test_a_folder_that_contradicts_its_manifest_is_refused(tuned, tmp_path, chan
         resolve_model(folder)
 
 
-def test_a_manifest_of_version_1_opens_whole(tmp_path):
+@pytest.mark.parametrize(
+    "later", [{}, {"format_version": 2, "validation": [{"step": 0, "accuracy": 0.5, "targets": 8}]}]
+)
+def test_a_manifest_of_an_earlier_version_opens_whole(tmp_path, later):
     stored = {
         "format_version": 1,
         "base_model": "HuggingFaceTB/SmolVLM-256M-Instruct",
@@ -95,9 +98,9 @@ def test_a_manifest_of_version_1_opens_whole(tmp_path):
         "libraries": {"torch": "2.14.0"},
         "training": {"epochs": 2},
         "losses": [2.5, 1.0],
-    }
+    } | later
     (tmp_path / "manifest.json").write_text(json.dumps(stored))
-    assert Manifest.read(tmp_path).model_dump(mode="json") == stored | {"validation": []}
+    assert Manifest.read(tmp_path).model_dump(mode="json") == {"validation": [], "calibration": None} | stored
 
 
 @each_architecture

@@ -6,21 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from PIL.Image import Image
-from pydantic import TypeAdapter
 
 from pointwright.dialects import DIALECTS
 from pointwright.engines.connection import Connection
 from pointwright.engines.remote import RemoteEngine
 from pointwright.errors import EngineError, PointwrightError
-from pointwright.examples import Answer
+from pointwright.examples import Answer, Zoom
 from pointwright.files import read_bytes
+from pointwright.geometry import Box, Point
 from pointwright.grounding.base import MAX_INSTRUCTIONS, Grounder, check_instructions
 from pointwright.grounding.direct import EngineGrounder
 from pointwright.images import ImageSource, image_size, load_image, to_png
 from pointwright.models import Identity
 
 _DIALECTS = {dialect.name: dialect for dialect in DIALECTS}
-_ANSWERS = TypeAdapter(list[Answer])
 
 
 def connect(
@@ -66,14 +65,20 @@ class GatewayGrounder(Grounder):
         if isinstance(image, Image):
             image = to_png(load_image(image))
         encoded = base64.b64encode(image if isinstance(image, bytes) else read_bytes(Path(image))).decode()
-        answers = []
+        answers: list[Answer] = []
         for start in range(0, len(instructions), MAX_INSTRUCTIONS):
             batch = list(instructions[start : start + MAX_INSTRUCTIONS])
             body = self._connection.post("/v1/ground", {"image": encoded, "instructions": batch, "zoom": zoom})
             if body["weights_sha256"] != self.identity.weights_sha256:
                 raise EngineError(f"{self._connection.url} now serves other weights. Connect to it again.")
-            answers += _ANSWERS.validate_python(body["results"])
+            answers += map(_read_answer, body["results"])
         return answers
+
+
+def _read_answer(result: dict[str, Any]) -> Answer:
+    point, zoom = result["point"], result["zoom"]
+    zoom = zoom and Zoom(Box(*zoom["region"]), Point(*zoom["first"]), zoom["second"] and Point(*zoom["second"]))
+    return Answer(result["status"], point and Point(*point), result["confidence"], zoom)
 
 
 def _model_cards(connection: Connection) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ class RecentPrefixes:
         for image in images:
             digest.update(image.tobytes())
         key = digest.digest()
-        prefix = self._kept[key] = self._kept.pop(key, None) or make()
+        prefix = self._kept[key] = self._kept.pop(key) if key in self._kept else make()
         while self._is_over():
             self._kept.popitem(last=False)
         return prefix

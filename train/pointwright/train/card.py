@@ -14,6 +14,9 @@ def model_card(manifest: Manifest, targets: int) -> str:
     header = {"library_name": "transformers", "pipeline_tag": "image-text-to-text", "tags": ["gui-grounding", "lora"]}
     scores = "".join(f"| {each.step:,} | {each.accuracy:.1%} | {each.targets:,} |\n" for each in manifest.validation)
     table = scores and f"| Step | Accuracy | Targets |\n|--:|--:|--:|\n{scores}"
+    confidence = "Its confidence is not calibrated: it only ranks answers."
+    if manifest.calibration:
+        confidence = f"Its confidence is calibrated on {manifest.calibration.targets:,} validation targets."
     return f"""---
 {yaml.safe_dump(header | ({"base_model": base} if on_hub else {}))}---
 
@@ -34,6 +37,8 @@ Another prompt or resize will move its clicks. It can miss, so check a click tha
 {manifest.verdict}
 
 {table}
+{confidence}
+
 ## Settings
 
 ```yaml
