@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import NamedTuple
 
 
@@ -51,6 +52,27 @@ class Box(NamedTuple):
     def overlap(self, other: Box) -> Box | None:
         shared = Box(max(self.x0, other.x0), max(self.y0, other.y0), min(self.x1, other.x1), min(self.y1, other.y1))
         return shared if shared.width > 0 and shared.height > 0 else None
+
+
+class Polygon(NamedTuple):
+    corners: tuple[Point, ...]
+
+    @property
+    def bounds(self) -> Box:
+        xs, ys = zip(*self.corners, strict=True)
+        return Box(min(xs), min(ys), max(xs), max(ys))
+
+    def contains(self, point: Point) -> bool:
+        """By the even-odd rule, and edges count. Exact fractions keep rounding from deciding a point on an edge."""
+        around = [(Fraction(x) - Fraction(point.x), Fraction(y) - Fraction(point.y)) for x, y in self.corners]
+        inside = False
+        for (ax, ay), (bx, by) in zip(around, around[1:] + around[:1], strict=True):
+            turn = ax * by - ay * bx
+            if turn == 0 and ax * bx + ay * by <= 0:
+                return True
+            if (ay > 0) != (by > 0) and (turn > 0) == (by > ay):  # The edge passes to the right of the point.
+                inside = not inside
+        return inside
 
 
 class Frame(NamedTuple):

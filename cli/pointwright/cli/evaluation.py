@@ -1,81 +1,176 @@
 """`eval`: score a model, an endpoint or saved predictions, and write a report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from pointwright.cli import runs
 from pointwright.cli.runs import Run
 from pointwright.cli.servers import find_model, grounder_for
+from pointwright.cli.trained_on import refuse_trained_on
+from pointwright.config import validate
 from pointwright.data.benchmarks import Benchmark
-from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
+from pointwright.eval.asking import ask
 from pointwright.eval.catalog import OWN_BENCHMARKS, BenchmarkName, load_benchmark
-from pointwright.eval.predictions import ask, read_predictions
+from pointwright.eval.predictions import Source, read_predictions, write_predictions
 from pointwright.eval.report import Comparison, Scored, write_report
 from pointwright.eval.results import Result, score
-from pointwright.files import keep_private, read_json, write_json
+from pointwright.files import is_vacant, keep_private, read_json, write_json
 from pointwright.grounding import Grounder
+from pointwright.hardware import find_gpu
 from pointwright.manifest import MANIFEST_NAME, Manifest
+from pointwright.models import Identity
 from pointwright.progress import say
 
-
-def evaluate_model(name: BenchmarkName, data: Path | None, model_name: str | None, port: int, out: Path) -> Result:
-    model = find_model(model_name)
-    run = _run_of(model.name, model.weights_sha256)
-    benchmark = _load(name, data, out, [run, runs.last_run()])
-    with grounder_for(model, port) as grounder:
-        return _evaluate(benchmark, grounder, run, model.manifest, out)
+PREDICTIONS, RESULT, _REPORT = "predictions.jsonl", "result.json", "report.html"
+_EVALS = runs.RUNS / "eval"
+_FOR_A_GPU: list[BenchmarkName] = ["screenspot-v2", "screenspot-pro"]
 
 
-def evaluate_endpoint(name: BenchmarkName, data: Path | None, url: str, out: Path) -> Result:
-    grounder = Grounder.connect(url)
-    run = _run_of(grounder.identity.name, grounder.identity.weights_sha256)
-    benchmark = _load(name, data, out, [run, runs.last_run()])
-    return _evaluate(benchmark, grounder, run, Manifest.read(run.model) if run else None, out)
+@dataclass(frozen=True)
+class Subject:
+    """What is scored. Its server starts only once a benchmark has been found in order."""
+
+    identity: Identity
+    run: Run | None
+    manifest: Manifest | None
+    start: Callable[[], AbstractContextManager[Grounder]]
+
+    @classmethod
+    def of_model(cls, name: str | None, port: int) -> Self:
+        model = find_model(name)
+        return cls(model.identity, _run_of(model.identity), model.manifest, lambda: grounder_for(model, port))
+
+    @classmethod
+    def of_endpoint(cls, grounder: Grounder) -> Self:
+        run = _run_of(grounder.identity)
+        return cls(grounder.identity, run, Manifest.read(run.model) if run else None, lambda: nullcontext(grounder))
 
 
-def evaluate_predictions(name: BenchmarkName, data: Path | None, path: Path, out: Path, *, partial: bool) -> Result:
-    benchmark = _load(name, data, out, [Run(path.resolve().parent.parent), runs.last_run()], with_images=False)
+def default_benchmarks(subject: Subject) -> list[BenchmarkName]:
+    if find_gpu() is None:
+        return ["heldout"]
+    names: list[BenchmarkName] = ["heldout", *_FOR_A_GPU] if own_data("heldout", subject.run) else _FOR_A_GPU
+    say(f"There is a GPU, so this scores {', '.join(names)}.")
+    return names
+
+
+def evaluate(
+    subject: Subject,
+    names: Sequence[BenchmarkName],
+    data: Path | None,
+    out: Path | None,
+    zoom: bool | None,
+    concurrency: int,
+) -> Iterator[tuple[Result, Path]]:
+    """Each result and its report, once they are saved. Benchmarks after the first get subfolders.
+
+    One of those that cannot be loaded is an error only after the rest are scored.
+    """
+
+    def load(name: BenchmarkName) -> Benchmark:
+        benchmark = load_benchmark(name, data or _announced(own_data(name, subject.run)))
+        if subject.manifest:
+            refuse_trained_on(benchmark, subject.manifest, subject.run)
+        return benchmark
+
+    def run(benchmark: Benchmark, folder: Path) -> tuple[Result, Path]:
+        if benchmark.private:
+            keep_private(folder)
+        answers = ask(grounder, benchmark, folder / PREDICTIONS, zoom=zoom, concurrency=concurrency)
+        ours = {"tuned" if subject.manifest else "model": Scored(score(benchmark, answers, grounder.identity), answers)}
+        sides = (_saved_base(subject.run, benchmark) if subject.run else {}) | ours
+        return _save(folder, Comparison(benchmark, sides), subject.manifest)
+
+    first, failures = load(names[0]), {}
+    with _claim(Source.of(first, subject.identity, zoom), names[1:], out) as folder, subject.start() as grounder:
+        yield run(first, folder)
+        for name in names[1:]:
+            try:
+                benchmark = load(name)
+            except PointwrightError as error:
+                failures[name] = error
+            else:
+                yield run(benchmark, folder / name)
+    if failures:
+        raise PointwrightError(
+            f"No score for {' and '.join(failures)}: {next(iter(failures.values()))} The other scores are in "
+            f"{folder}, and the same command adds what is missing."
+        )
+
+
+def evaluate_predictions(
+    name: BenchmarkName, data: Path | None, path: Path, out: Path | None, *, partial: bool
+) -> tuple[Result, Path]:
+    benchmark = load_benchmark(name, data or _announced(data_of_answers(name, path)), with_images=False)
     answers = read_predictions(path, benchmark)
     result = score(benchmark, answers, None, partial=partial)
-    write_report(out / "report.html", [Comparison(benchmark, {"predictions": Scored(result, answers)})], None)
-    write_json(out / "result.json", result.model_dump(mode="json"))
-    return result
+    with runs.claim_folder(_EVALS / benchmark.name, out) as folder:
+        if benchmark.private:
+            keep_private(folder)
+        answers.source = Source.of_copy(benchmark, answers.source)  # With a copy, the folder can be compared.
+        write_predictions(folder / PREDICTIONS, answers, benchmark)
+        return _save(folder, Comparison(benchmark, {"predictions": Scored(result, answers)}), None)
 
 
-def _evaluate(
-    benchmark: Benchmark, grounder: Grounder, run: Run | None, manifest: Manifest | None, out: Path
-) -> Result:
-    if manifest and benchmark.name in OWN_BENCHMARKS and Dataset(benchmark.folder).sha256 == manifest.data_sha256:
+def own_data(name: BenchmarkName, run: Run | None) -> Path | None:
+    """The screens that `run` made under this name, or else the last run."""
+    candidates = [run, runs.last_run()] if name in OWN_BENCHMARKS else []
+    return next((each.data(name) for each in candidates if each and each.data(name).is_dir()), None)
+
+
+def data_of_answers(name: BenchmarkName, predictions: Path) -> Path | None:
+    """The folder of the items that saved answers were given to, as far as can be told."""
+    source = Source.beside(predictions)
+    if source and source.benchmark == name and source.data.exists():
+        return source.data
+    return own_data(name, Run(predictions.resolve().parent.parent))
+
+
+def _announced(data: Path | None) -> Path | None:
+    if data:
+        say(f"Scoring on {data}.")
+    return data
+
+
+def _claim(source: Source, others: Sequence[str], out: Path | None) -> AbstractContextManager[Path]:
+    """The folder of the same evaluation, if that is unfinished, or else an empty one."""
+
+    def differences(folder: Path) -> list[str] | None:
+        finished = all((folder / each / RESULT).exists() for each in ["", *others])
+        try:
+            stored = None if finished else Source.beside(folder / PREDICTIONS)
+        except PointwrightError:
+            return None
+        return source.differences(stored) if stored else None
+
+    if out and (changed := differences(out)):
         raise PointwrightError(
-            f"The model was trained on {benchmark.folder}. Score it on screens that it has not seen."
+            f"{out} holds an unfinished evaluation that differs in its {', '.join(changed)}, and answers are never "
+            "mixed. Repeat the command that began it, or choose another --out."
         )
-    answers = ask(grounder, benchmark, out / "predictions.jsonl")
-    result = score(benchmark, answers, grounder.identity)
-    sides = (_saved_base(run, benchmark) if run else {}) | {"tuned" if manifest else "model": Scored(result, answers)}
-    write_report(out / "report.html", [Comparison(benchmark, sides)], manifest)
-    write_json(out / "result.json", result.model_dump(mode="json"))
-    return result
+    # An earlier folder may have been deleted, and its free name must not win over a begun one.
+    begun = (folder for folder in sorted(_EVALS.glob(f"{source.benchmark}*")) if differences(folder) == [])
+    first = next(begun, _EVALS / source.benchmark)
+    return runs.claim_folder(first, out, lambda folder: differences(folder) == [] or is_vacant(folder))
 
 
-def _run_of(model_name: str, weights_sha256: str) -> Run | None:
+def _save(folder: Path, comparison: Comparison, manifest: Manifest | None) -> tuple[Result, Path]:
+    """The result goes last, since it marks the evaluation as finished."""
+    *_, last = comparison.sides.values()
+    write_report(folder / _REPORT, [comparison], manifest)
+    write_json(folder / RESULT, last.result.model_dump(mode="json"))
+    return last.result, folder / _REPORT
+
+
+def _run_of(model: Identity) -> Run | None:
     """The run on this machine that made these weights."""
-    run = Run(Path(model_name).parent)
+    run = Run(Path(model.name).parent)
     found = run.recipe.is_file() and (run.model / MANIFEST_NAME).is_file()
-    return run if found and Manifest.read(run.model).weights_sha256 == weights_sha256 else None
-
-
-def _load(
-    name: BenchmarkName, data: Path | None, out: Path, candidates: Sequence[Run | None], *, with_images: bool = True
-) -> Benchmark:
-    if name in OWN_BENCHMARKS and data is None:
-        data = next((run.data(name) for run in candidates if run and run.data(name).is_dir()), None)
-        if data:
-            say(f"Scoring on {data}.")
-    benchmark = load_benchmark(name, data, with_images=with_images)
-    if benchmark.private:
-        keep_private(out)
-    return benchmark
+    return run if found and Manifest.read(run.model).weights_sha256 == model.weights_sha256 else None
 
 
 def _saved_base(run: Run, benchmark: Benchmark) -> dict[str, Scored]:
@@ -84,6 +179,6 @@ def _saved_base(run: Run, benchmark: Benchmark) -> dict[str, Scored]:
     path = run.predictions("base", benchmark.name)
     if stored is None or stored["data_sha256"] != benchmark.sha256 or not path.is_file():
         return {}
-    base = Result.model_validate(stored)
+    base = validate(Result, stored, str(run.report))
     say(f"Before tuning: {base.correct:,} of {base.n:,} ({base.accuracy:.1%}).")
     return {"base": Scored(base, read_predictions(path, benchmark))}

@@ -11,7 +11,7 @@ from pointwright.cli.preparation import bytes_to_make, prepare_data
 from pointwright.cli.recipes import ModelSettings, Recipe, load_recipe
 from pointwright.cli.runs import Run
 from pointwright.data.benchmarks import Benchmark
-from pointwright.eval.predictions import ask
+from pointwright.eval.asking import ask
 from pointwright.eval.report import Comparison, Scored, write_report
 from pointwright.eval.results import score
 from pointwright.files import write_json

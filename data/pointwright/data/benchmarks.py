@@ -9,7 +9,7 @@ from pathlib import Path
 from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
 from pointwright.examples import Screen, Target
-from pointwright.geometry import Box, Size
+from pointwright.geometry import Box, Polygon, Size
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Item:
     box: Box | None
     groups: tuple[str, ...]
     cell: str | None = None  # Its group in a benchmark that is also reported as a mean over groups.
+    polygon: Polygon | None = None  # With one, `box` only bounds it.
+
+    @property
+    def target(self) -> Box | Polygon | None:
+        return self.polygon or self.box
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,9 @@ class Shot:
 
     image: Path | Callable[[], bytes]
     items: list[Item]
-    size: Size | None = None  # The size that the boxes were drawn on, where the benchmark states it.
-    fingerprint: str | None = None
+    size: Size | None = None  # The size that the boxes were drawn on, where it is known.
+    fingerprint: str | None = None  # Of the pixels.
+    sha256: str | None = None  # Of the file, once it has been read.
 
     def source(self) -> Path | bytes:
         return self.image if isinstance(self.image, Path) else self.image()
@@ -40,6 +46,7 @@ class Benchmark:
     folder: Path
     shots: list[Shot]
     private: bool = False  # It shows a user's own application.
+    notes: tuple[str, ...] = ()  # What a reader of its score has to know.
 
     def __post_init__(self) -> None:
         ids: set[str] = set()
@@ -57,7 +64,16 @@ class Benchmark:
     @property
     def sha256(self) -> str:
         """Equal for two copies that ask the same questions."""
-        return hashlib.sha256(repr([(i.id, i.instruction, i.box) for i in self.items]).encode()).hexdigest()
+        return hashlib.sha256(repr([(i.id, i.instruction, i.target) for i in self.items]).encode()).hexdigest()
+
+    @property
+    def questions_sha256(self) -> str:
+        """Unlike `sha256`, it stays the same when a box is mended."""
+        return hashlib.sha256(repr(sorted((i.id, i.instruction) for i in self.items)).encode()).hexdigest()
+
+    @property
+    def images_sha256(self) -> str:
+        return hashlib.sha256(repr([shot.fingerprint or shot.sha256 for shot in self.shots]).encode()).hexdigest()
 
 
 def read_dataset(name: str, folder: Path) -> Benchmark:
@@ -76,7 +92,8 @@ def read_dataset(name: str, folder: Path) -> Benchmark:
         Shot(
             partial(image, index),
             [item(screen, number, target) for number, target in enumerate(screen.targets)],
-            fingerprint=screen.fingerprint,
+            screen.size,
+            screen.fingerprint,
         )
         for index, screen in enumerate(dataset.labels())
         if screen.targets

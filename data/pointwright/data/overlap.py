@@ -9,7 +9,9 @@ from pointwright.geometry import Size
 from pointwright.images import fingerprint, image_size, load_image
 
 
-def refuse_overlap(training: Sequence[Dataset], benchmarks: Sequence[Benchmark]) -> None:
+def refuse_overlap(
+    training: Sequence[Dataset], benchmarks: Sequence[Benchmark], remedy: str = "Take them out of the training data."
+) -> None:
     for dataset in training:
         sizes: set[Size] = set()
         ids: dict[str, str] = {}
@@ -22,12 +24,12 @@ def refuse_overlap(training: Sequence[Dataset], benchmarks: Sequence[Benchmark])
             if shared:
                 raise PointwrightError(
                     f"{dataset.folder} shares {len(shared)} of its screens with the evaluation set {benchmark.name} "
-                    f"(first: {shared[0]}), so the score would mean nothing. Take them out of the training data."
+                    f"(first: {shared[0]}), so the score would mean nothing. {remedy}"
                 )
 
 
 def _fingerprint(shot: Shot, sizes: set[Size]) -> str:
     if shot.fingerprint:
         return shot.fingerprint
-    source = shot.source()
-    return fingerprint(load_image(source)) if image_size(source) in sizes else ""  # Decoding is the slow part.
+    size = shot.size or image_size(shot.source())
+    return fingerprint(load_image(shot.source())) if size in sizes else ""  # Decoding is the slow part.

@@ -1,31 +1,31 @@
-"""Readers for ScreenSpot and ScreenSpot-Pro. The file format decides a box's units, never its numbers."""
+"""Readers for ScreenSpot, its v2 and ScreenSpot-Pro. The file format decides a box's units, never its numbers."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
+from pydantic import BaseModel, FiniteFloat
 
 from pointwright.config import validate
+from pointwright.data.benchmark_files import EmbeddedImage, Name, embedded_shots, image_path, parquet_rows, zipped_image
 from pointwright.data.benchmarks import Benchmark, Item, Shot
 from pointwright.data.imports.records import find_files, read_records
-from pointwright.errors import PointwrightError, first_line
+from pointwright.errors import PointwrightError
 from pointwright.geometry import Box, Frame, Size
 from pointwright.images import image_size
 
 FILE_PATTERNS = ("screenspot_*.json", "*.parquet", "data/test-*.parquet")
 _IMAGE_FOLDERS = ("screenspot_imgs", "screenspotv2_image", "images")
 _PLATFORM_OF_SOURCE = {"ios": "mobile", "android": "mobile", "windows": "desktop", "macos": "desktop"}
-_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+# Items on mobile, desktop and web, which alone tell the whole editions apart in Parquet.
+_EDITION_OF_COUNTS = {(502, 334, 436): "screenspot", (501, 334, 437): "screenspot-v2"}
 
 
 class _Record(BaseModel, coerce_numbers_to_str=True):
-    id: _Name | None = None
-    instruction: _Name
+    id: Name | None = None
+    instruction: Name
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 
     def item(self, fallback_id: str, box: Box, section: str, kind: str, *, averaged: bool) -> Item:
@@ -37,39 +37,48 @@ class _Record(BaseModel, coerce_numbers_to_str=True):
 
 
 class _OriginalRecord(_Record):  # x, y, width, height in pixels.
-    img_filename: _Name
-    data_type: _Name
-
-
-class _EmbeddedImage(BaseModel):
-    encoded: bytes = Field(alias="bytes")
+    img_filename: Name
+    data_type: Name
 
 
 class _HubRecord(_Record):  # Corners, from 0 to 1.
-    image: _EmbeddedImage
-    data_type: _Name
-    data_source: _Name
+    image: EmbeddedImage
+    data_type: Name
+    data_source: Name
 
 
 class _ProRecord(_Record):  # Corners in pixels.
-    img_filename: _Name
+    img_filename: Name
     img_size: Size
-    ui_type: _Name
-    group: _Name
+    ui_type: Name
+    group: Name
 
 
-def read_screenspot(path: Path) -> Benchmark:
-    """`path` is a folder, or one file, in the original JSON format or the hub's Parquet format."""
+def read_screenspot(path: Path, name: str = "screenspot") -> Benchmark:
+    """`path` is a folder, or one file, in the original JSON format or the hub's Parquet format.
+
+    The benchmark is named after the edition that the files hold. `name` decides only where they hold both, or
+    do not say.
+    """
     files = find_files(path, *FILE_PATTERNS)
-    read = _hub_shots if files[0].suffix == ".parquet" else _original_shots
-    return Benchmark("screenspot", path, read(files))
+    if files[0].suffix == ".parquet":
+        shots, edition = embedded_shots(row for file in files for row in hub_items(file)), None
+    else:
+        files = [file for file in files if _edition(file) == name] or files
+        shots, edition = _original_shots(files), _edition(files[0])
+    platforms = Counter(item.groups[1] for shot in shots for item in shot.items)
+    counted = _EDITION_OF_COUNTS.get((platforms["mobile"], platforms["desktop"], platforms["web"]))
+    if edition != "screenspot-v2":  # Only v2's file names say what they are.
+        edition = counted or edition
+    notes = () if edition else (f"These files do not say which edition of ScreenSpot they hold. {name} is assumed.",)
+    return Benchmark(edition or name, path, shots, notes=notes)
 
 
 def read_screenspot_pro(path: Path) -> Benchmark:
     shots: dict[Path, Shot] = {}
     for file in find_files(path, "annotations/*.json", "*.json"):
         for where, record in read_records(file, _ProRecord):
-            image = _image_path(file.resolve().parent.parent / "images", record.img_filename)
+            image = image_path(file.resolve().parent.parent / "images", record.img_filename)
             item = record.item(where, Box(*record.bbox), record.group, record.ui_type, averaged=False)
             shots.setdefault(image, Shot(image, [], record.img_size)).items.append(item)
     return Benchmark("screenspot-pro", path, list(shots.values()))
@@ -85,7 +94,7 @@ def original_items(file: Path) -> Iterator[tuple[str, str, Item]]:
 
 def hub_items(file: Path) -> Iterator[tuple[str, bytes, Item]]:
     """Each record's place in the file, its embedded image and its item."""
-    for index, row in enumerate(_parquet_rows(file)):
+    for index, row in enumerate(parquet_rows(file)):
         where = f"{file.name}:{index}"
         record = validate(_HubRecord, row, where)
         try:
@@ -98,37 +107,26 @@ def hub_items(file: Path) -> Iterator[tuple[str, bytes, Item]]:
 
 
 def image_folder(file: Path) -> Path:
-    names = _IMAGE_FOLDERS[1:] + _IMAGE_FOLDERS[:1] if file.stem.endswith("_v2") else _IMAGE_FOLDERS
+    names = _image_folder_names(file)
     return next((file.parent / name for name in names if (file.parent / name).is_dir()), file.parent / names[0])
+
+
+def _image_folder_names(file: Path) -> tuple[str, ...]:
+    return _IMAGE_FOLDERS[1:] + _IMAGE_FOLDERS[:1] if _edition(file) == "screenspot-v2" else _IMAGE_FOLDERS
+
+
+def _edition(file: Path) -> str:
+    return "screenspot-v2" if file.stem.endswith("_v2") else "screenspot"
 
 
 def _original_shots(files: list[Path]) -> list[Shot]:
     shots: dict[Path, Shot] = {}
     for file in files:
         images = image_folder(file)
+        archive = file.parent / f"{_image_folder_names(file)[0]}.zip"
+        zipped = archive.is_file() and not archive.with_suffix("").is_dir()
         for _, name, item in original_items(file):
-            image = _image_path(images, name)
-            shots.setdefault(image, Shot(image, [])).items.append(item)
-    if len({file.stem.endswith("_v2") for file in files}) > 1:
-        raise PointwrightError(f"{files[0].parent} holds both ScreenSpot and its v2. Put each in its own folder.")
+            image = image_path(images, name)
+            source = partial(zipped_image, archive, image.name) if zipped else image
+            shots.setdefault(image, Shot(source, [])).items.append(item)
     return list(shots.values())
-
-
-def _hub_shots(files: list[Path]) -> list[Shot]:
-    shots: dict[bytes, Shot] = {}  # The hub repeats a screenshot for each of its items.
-    for file in files:
-        for _, image, item in hub_items(file):
-            shots.setdefault(image, Shot(partial(bytes, image), [])).items.append(item)
-    return list(shots.values())
-
-
-def _parquet_rows(file: Path) -> Iterator[dict[str, Any]]:
-    try:
-        for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(32):
-            yield from batch.to_pylist()
-    except (pa.ArrowException, OSError) as error:
-        raise PointwrightError(f"{file} is damaged ({first_line(error)}). Download it again.") from None
-
-
-def _image_path(folder: Path, name: str) -> Path:
-    return folder / name.replace("\\", "/")
