@@ -29,7 +29,7 @@ class FeatureCache:
 
     def claim(self, prefix: Prefix) -> bool:
         """Takes room for a lesson, if there is any."""
-        needed = sum(tensor.nbytes for tensor in vars(prefix).values()) + 2**16
+        needed = sum(tensor.nbytes for tensor in vars(prefix).values() if torch.is_tensor(tensor)) + 2**16
         fits = needed <= self._room
         self._room -= needed * fits
         return fits
