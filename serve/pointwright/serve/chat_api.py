@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Annotated, Any, Literal
 
 from PIL.Image import Image
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from pointwright.chat import MAX_IMAGES, Chat, Message, Sampling
 from pointwright.dialects import Dialect
@@ -18,8 +18,12 @@ _DEFAULT_MAX_TOKENS = 256
 _EXAMPLE: Any = {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 16}
 _Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 _Stop = Annotated[str, Field(min_length=1, max_length=1000)]
-_Count = Annotated[int, Field(ge=1, le=2**31)]
+# To JSON, 5.0 is an integer.
+_WHOLE = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
+_Count = Annotated[int, Field(ge=1, le=2**31), _WHOLE]
 _Zero = Annotated[float, Field(ge=0, le=0)]
+# A bare Literal[False] would take 0 too.
+_False = Annotated[Literal[False], BeforeValidator(lambda value: value if isinstance(value, bool) else "not a boolean")]
 _Empty = Annotated[list[Any], Field(max_length=0)]
 _Unused = Annotated[str | None, Field(description="Accepted, and without effect on the reply.")]
 
@@ -89,7 +93,7 @@ class StructuredOutputs(_OpenAiObject):
 
 class StreamOptions(_OpenAiObject):
     include_usage: bool | None = None
-    include_obfuscation: Literal[False] | None = None
+    include_obfuscation: _False | None = None
 
 
 class ChatRequest(_OpenAiObject):
@@ -101,7 +105,7 @@ class ChatRequest(_OpenAiObject):
     max_completion_tokens: _Count | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = Field(None, description="0 if unset.")
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63), _WHOLE] | None = None
     stop: _Stop | Annotated[list[_Stop], Field(max_length=16)] | None = None
     logprobs: bool | None = None
     response_format: Annotated[PlainFormat | SchemaFormat, Field(discriminator="type")] | None = None
@@ -112,12 +116,12 @@ class ChatRequest(_OpenAiObject):
     safety_identifier: _Unused = None
     prompt_cache_key: _Unused = None
     # These are taken only at the values that ask for nothing.
-    n: Annotated[int, Field(ge=1, le=1)] | None = None
+    n: Annotated[int, Field(ge=1, le=1), _WHOLE] | None = None
     frequency_penalty: _Zero | None = None
     presence_penalty: _Zero | None = None
     top_logprobs: _Zero | None = None
     logit_bias: Annotated[dict[str, float], Field(max_length=0)] | None = None
-    store: Literal[False] | None = None
+    store: _False | None = None
     tools: _Empty | None = None
     tool_choice: Literal["none", "auto"] | None = None
     parallel_tool_calls: bool | None = None

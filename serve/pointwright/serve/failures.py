@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -14,7 +15,7 @@ from pointwright.http_guards import Refusal
 from pointwright.serve.metrics import HUNG_UP
 
 _ENCODED = re.compile(r"[\w+/=-]{200,}|(?<=base64,)[\w+/=]+")  # An engine's complaint may quote the request.
-_NAMES_OF_TYPES = re.compile(r".*\[.*|(constrained-)?str|text|image_url|json_schema|json_object")
+_UNION_BRANCH = re.compile(r".*\[.*|(constrained-)?str")  # Pydantic puts these among the names of fields.
 _MEANINGS = {
     400: "The content cannot be used, such as a damaged image or a prompt that is too long; or the Host is foreign.",
     401: "The API key is missing or wrong.",
@@ -82,10 +83,8 @@ def _describe(problems: Sequence[Mapping[str, Any]]) -> str:
         return f"The body is not valid JSON, at character {last}. Check its quotes and commas."
     if not parents:
         return "The body is not a JSON object. Send one, with the header `Content-Type: application/json`."
-    steps = [step for step in parents[1:] if not _NAMES_OF_TYPES.fullmatch(str(step))]
-    if not re.fullmatch(r".*\[.*|(constrained-)?str", str(last)):
-        steps.append(last)
-    name = ".".join(f"{step!s:.40}" for step in steps)
+    steps = (f"{step!s:.40}" for step in problem["loc"][1:] if not _UNION_BRANCH.fullmatch(f"{step!s:.200}"))
+    name = ".".join(step for step, _ in groupby(steps))  # A part's type repeats the name of its content.
     match problem["type"]:
         case "missing":
             return f"`{name}` is missing. Add it."
