@@ -3,7 +3,7 @@ import os
 import pytest
 
 from pointwright.errors import PointwrightError
-from pointwright.hardware import find_gpu
+from pointwright.hardware import find_gpu, find_gpus
 
 CARDS = (
     "0, GPU-aa, NVIDIA GeForce RTX 4090, 24564, 23552, 580.65.06, 8.9\n1, GPU-bb, Tesla T4, 15360, 15000, 580.1, 7.5"
@@ -64,3 +64,15 @@ def test_a_card_with_no_driver_at_all_is_an_error(tmp_path, monkeypatch):
     (tmp_path / "0000:01:00.0/class").write_text("0x030200\n")
     with pytest.raises(PointwrightError, match="nvidia-smi is not installed"):
         find_gpu(tmp_path)
+
+
+def test_replicas_take_the_freest_cards_or_those_that_the_user_names(smi, monkeypatch):
+    smi("\n".join(f"{i}, GPU-{i}, A, 24564, {free}, 580.1, 8.9" for i, free in enumerate([9000, 23000, 20000])))
+    monkeypatch.setenv("POINTWRIGHT_CHOSEN_GPU", "")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    find_gpu()  # Its choice of one card must not hide the others.
+    assert [gpu.index for gpu in find_gpus(2)] == ["1", "2"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,0")
+    assert [gpu.index for gpu in find_gpus(2)] == ["2", "0"]
+    with pytest.raises(PointwrightError, match="2 can be used"):
+        find_gpus(3)

@@ -1,13 +1,14 @@
 """Our flags and requests against vLLM's real front end, which runs without a GPU."""
 
 import os
+from dataclasses import replace
 from importlib.util import find_spec
 
 import httpx2
 import psutil
 import pytest
 
-from pointwright.chat import Sampling
+from pointwright.chat import MAX_IMAGES, Message, Sampling
 from pointwright.errors import EngineError, PointwrightError
 from pointwright.geometry import Box, Size
 from pointwright.hardware import Gpu
@@ -15,7 +16,8 @@ from pointwright.images import load_image, to_data_url
 from pointwright.models import resolve_model
 from pointwright.serve.gateway import create_gateway
 from pointwright.serve.server import claim_port, listening
-from pointwright.serve.vllm import cause_of_death, memory_share, start_vllm
+from pointwright.serve.vllm import VllmOptions, launch_environment, start_vllm
+from pointwright.serve.vllm_memory import plan_memory
 from pointwright.train.lessons import prepare_lesson, teachable_targets
 from pointwright.train.loop import train
 from pointwright.train.mixture import Ingredient
@@ -45,14 +47,32 @@ def test_vllm_sees_the_tokens_of_training_and_its_death_is_reported(tiny_model, 
         prompts = network.tokenizer.prompts(chats)
         cases.append((chats, [prompts.prefix + prompts.branches[0]]))
 
-    with start_vllm(model, 0.9, ("launch", "render")) as engine:
+    if dialect.name != "smolvlm":  # Its images are all large.
+        chats = [[Message("user", [dialect.fit(image.resize((300, 200 + 40 * i))) for i in range(MAX_IMAGES)])]]
+        prompts = network.tokenizer.prompts(chats)
+        cases.append((chats, [prompts.prefix + prompts.branches[0]]))
+
+    with start_vllm(model, VllmOptions(replicas=2), ("launch", "render")) as engine:
+
+        def render(request):
+            return engine.connection.post("/v1/chat/completions/render", request | {"mm_payload": "none"})
+
         for chats, expected in cases:
-            for request, ids in zip(engine.requests(chats, sampling), expected, strict=True):
-                rendered = engine.connection.post("/v1/chat/completions/render", request)
-                assert rendered["token_ids"] == ids
-                parameters = rendered["sampling_params"]
-                assert (parameters["temperature"], parameters["max_tokens"]) == (0, dialect.max_answer_tokens)
-                assert parameters["structured_outputs"]["regex"] == dialect.answer_pattern
+            with engine.questions(chats, sampling) as questions:
+                with pytest.raises(PointwrightError, match="Cache miss"):  # Never an answer about another image.
+                    render(questions[0].by_name)
+                requests = [questions[0].with_pixels, *(question.by_name for question in questions)]
+                for rendered, ids in zip(map(render, requests), expected[:1] + expected, strict=True):
+                    assert rendered["token_ids"] == ids
+                    parameters = rendered["sampling_params"]
+                    assert (parameters["temperature"], parameters["max_tokens"]) == (0, dialect.max_answer_tokens)
+                    assert parameters["structured_outputs"]["regex"] == dialect.answer_pattern
+        free = Sampling(9, temperature=0.5, json_schema={"type": "object"}, top_p=0.9, seed=7)
+        with engine.questions([[Message("user", ["hello"])]], free, stream=True) as (question,):
+            parameters = render(question.with_pixels)["sampling_params"]
+        assert (parameters["top_p"], parameters["seed"]) == (0.9, 7)
+        assert parameters["structured_outputs"]["json"] == free.json_schema
+        engine.check()
 
         processes = psutil.Process(os.getpid()).children(recursive=True)
         assert not [c for process in processes for c in process.net_connections("inet") if c.status == "LISTEN"]
@@ -88,21 +108,51 @@ def test_a_failed_start_names_its_log(tiny_smol, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with (
         pytest.raises(EngineError, match=r"vLLM stopped \(.*invalid choice.*Read .*\.log"),
-        start_vllm(resolve_model(tiny_smol), 0.9, ("no-such-command",)),
+        start_vllm(resolve_model(tiny_smol), VllmOptions(), ("no-such-command",)),
     ):
         pass
     assert [path.suffix for path in tmp_path.glob("pointwright-*")] == [".log"]
 
 
-def test_the_memory_share_fits_what_is_free(tiny_model):
-    assert memory_share(Gpu("card", 80, 79, "580", 9), tiny_model) * 80 == pytest.approx(4, abs=0.1)
-    assert memory_share(Gpu("card", 24, 4, "580", 8.9), tiny_model) * 24 == 3
-    with pytest.raises(PointwrightError, match=r"2\.0 GiB free"):
-        memory_share(Gpu("card", 24, 2, "580", 8.9), tiny_model)
+@pytest.fixture
+def qwen_4b(qwen_processor, tiny_qwen, tmp_path):
+    """The real config, and an empty file as large as the real weights."""
+    (tmp_path / "config.json").write_bytes((qwen_processor / "config.json").read_bytes())
+    with (tmp_path / "model.safetensors").open("wb") as sparse:
+        sparse.truncate(8_876_000_000)
+    return replace(resolve_model(tiny_qwen), folder=tmp_path)
 
 
-def test_a_start_up_warning_is_not_taken_for_the_cause():
-    log = "WARNING 01-04 [x.py:1] can cause `OSError: Too many open files`\n"
-    assert cause_of_death(log) is None
-    log += "(EngineCore pid=1) ERROR 01-04 [core.py:9] torch.OutOfMemoryError: CUDA out of memory\nRuntimeError: failed"
-    assert cause_of_death(log) == "OutOfMemoryError: CUDA out of memory"
+def card(total, free):
+    return Gpu("card", total, free, "580", 9)
+
+
+def test_vllm_takes_what_the_model_needs_and_what_is_free(qwen_4b):
+    def taken(*cards, cached=None):
+        return plan_memory(qwen_4b, cards, cached).share * cards[0].total_gib
+
+    assert taken(card(80, 79)) == pytest.approx(taken(card(140, 139)))
+    assert taken(card(80, 79)) < 30 < taken(card(80, 79), cached=2) < 45
+    assert taken(card(80, 20)) == taken(card(80, 79), card(80, 20)) == pytest.approx(19)
+    assert taken(card(16, 15.5)) == pytest.approx(14.4)
+    with pytest.raises(PointwrightError, match=r"9\.0 GiB free"):
+        taken(card(24, 23), card(24, 9))
+    with pytest.raises(PointwrightError, match="holds 4 screenshots"):
+        taken(card(80, 79), cached=5)
+
+
+def test_the_encoder_cache_holds_the_crops_but_gives_way_to_the_prompt(qwen_4b):
+    assert plan_memory(qwen_4b, [card(80, 79)]).encoder_cache_tokens >= 10 * 8160
+    assert plan_memory(qwen_4b, [card(16, 15.5)]).encoder_cache_tokens == qwen_4b.max_tokens
+
+
+def test_the_users_environment_opens_nothing(monkeypatch):
+    for name in ("VLLM_NO_USAGE_STATS", "VLLM_HOST_IP", "VLLM_API_KEY", "GLOO_SOCKET_IFNAME"):
+        monkeypatch.setenv(name, "0")
+    given = launch_environment([replace(card(80, 79), index=index) for index in "20"])
+    assert (given["VLLM_NO_USAGE_STATS"], given["VLLM_HOST_IP"], given["GLOO_SOCKET_IFNAME"]) == (
+        "1",
+        "127.0.0.1",
+        "lo",
+    )
+    assert (given["CUDA_VISIBLE_DEVICES"], given.get("VLLM_API_KEY")) == ("2,0", None)

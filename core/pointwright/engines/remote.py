@@ -1,54 +1,63 @@
-"""The engine that asks a server through OpenAI's chat API, with vLLM's extension for grammars."""
+"""The engine that asks any server with OpenAI's chat API, and does without the fields that it refuses."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
 
-from pointwright.chat import Caller, Chat, Reply, Sampling, Token, as_dicts, images_of
-from pointwright.engines.connection import Connection
+from pointwright.chat import Caller, Chat, Reply, Sampling, images_of
+from pointwright.engines.completions import Request, ask, chat_request, gather
+from pointwright.engines.connection import Connection, Line, Refused
 from pointwright.images import to_data_url, to_png
+from pointwright.progress import say
 
-_REQUESTS_AT_ONCE = 16
+# What a server may refuse, the likeliest first, and what is lost without it.
+_DISPENSABLE = {
+    "structured_outputs": "answers are not held to the dialect's grammar",
+    "stream_options": "streams give no token counts",
+    "logprobs": "answers have no confidence",
+    "max_tokens": "max_completion_tokens is sent",
+}
 
 
 class RemoteEngine:
     def __init__(self, connection: Connection, model_name: str) -> None:
         self.connection = connection
         self._model_name = model_name
-
-    def requests(self, chats: Sequence[Chat], sampling: Sampling) -> list[dict[str, Any]]:
-        urls = {id(image): to_data_url(to_png(image)) for image in images_of(chats[0])}
-        settings = {
-            "model": self._model_name,
-            "max_completion_tokens": sampling.max_tokens,
-            "temperature": sampling.temperature,
-            "logprobs": True,
-        } | ({"structured_outputs": {"regex": sampling.regex}} if sampling.regex else {})
-        return [
-            settings
-            | {"messages": as_dicts(chat, lambda image: {"type": "image_url", "image_url": {"url": urls[id(image)]}})}
-            for chat in chats
-        ]
+        self._refused: set[str] = set()
 
     def complete(self, chats: Sequence[Chat], sampling: Sampling, caller: Caller | None = None) -> list[Reply]:
-        first, *others = self.requests(chats, sampling)
-        # The first goes alone, so that the others find the screenshot in the server's prefix cache.
-        replies = [self._ask(first)]
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            return replies + list(pool.map(self._ask, others))
+        caller = caller or Caller()
+        caller.check()
+        parts = {
+            id(image): {"type": "image_url", "image_url": {"url": to_data_url(to_png(image))}}
+            for image in images_of(chats[0])
+        }
+        requests = [
+            chat_request(self._model_name, chat, sampling, lambda image: parts[id(image)], stream=bool(caller.hear))
+            for chat in chats
+        ]
+        return gather([partial(self._ask, request, caller) for request in requests], caller)
 
     def check(self) -> None:
         self.connection.get("/v1/models")
 
-    def _ask(self, request: dict[str, Any]) -> Reply:
-        return read_completion(self.connection.post("/v1/chat/completions", request))
+    def _ask(self, request: Request, caller: Caller, line: Line) -> Reply:
+        left_out = set(self._refused)
+        while True:
+            try:
+                reply = ask(self.connection, _without(request, left_out), line, caller)
+                break
+            except Refused as refusal:
+                suspects = [field for field in _DISPENSABLE if field in request and field not in left_out]
+                if not suspects:
+                    raise
+                left_out.add(next((field for field in suspects if field in str(refusal)), suspects[0]))
+        # Only an answer shows that the fields were at fault, and not the image or the text.
+        for field in left_out - self._refused:
+            self._refused.add(field)
+            say(f"{self.connection.url} answers only without {field}, so {_DISPENSABLE[field]}.")
+        return reply
 
 
-def read_completion(completion: dict[str, Any]) -> Reply:
-    choice = completion["choices"][0]
-    return Reply(
-        text=choice["message"]["content"] or "",
-        tokens=[Token(token["token"], token["logprob"]) for token in choice["logprobs"]["content"]],
-        prompt_tokens=completion["usage"]["prompt_tokens"],
-        cut_off=choice["finish_reason"] == "length",
-    )
+def _without(request: Request, fields: set[str]) -> Request:
+    renamed = {"max_completion_tokens": request["max_tokens"]} if "max_tokens" in fields else {}
+    return {name: value for name, value in request.items() if name not in fields} | renamed

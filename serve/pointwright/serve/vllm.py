@@ -2,27 +2,25 @@
 
 import json
 import os
-import re
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pointwright.chat import MAX_IMAGES, Caller, Chat, Reply, Sampling
+from pointwright.chat import MAX_IMAGES
 from pointwright.engines.connection import Connection
-from pointwright.engines.remote import RemoteEngine
 from pointwright.errors import EngineError
 from pointwright.hardware import Gpu, find_gpus
 from pointwright.models import Model
 from pointwright.progress import say
 from pointwright.serve.tether import tethered
+from pointwright.serve.vllm_engine import SERVED_NAME, VllmEngine
+from pointwright.serve.vllm_images import memory_folder
 from pointwright.serve.vllm_memory import MemoryPlan, plan_memory
 
-_SERVED_NAME = "pointwright"
 _START_SECONDS = 1800  # The first start compiles kernels.
 _SEQUENCES_AT_ONCE = 64
 _DEFAULT_ENVIRONMENT = {"VLLM_USE_FLASHINFER_SAMPLER": "0"}  # Or warm-up compiles a sampler that we hardly use.
@@ -45,10 +43,10 @@ class VllmOptions:
     cached_screenshots: int | None = None  # On each replica, with their zoom crops. None is one, or what fits.
 
 
-def launch_flags(model: Model, socket: Path, memory: MemoryPlan, replicas: int) -> list[str]:
+def launch_flags(model: Model, socket: Path, image_folder: Path | None, memory: MemoryPlan, replicas: int) -> list[str]:
     return [
         str(model.folder),
-        f"--served-model-name={_SERVED_NAME}",
+        f"--served-model-name={SERVED_NAME}",
         f"--uds={socket}",
         "--dtype=bfloat16",
         f"--max-model-len={model.max_tokens}",
@@ -64,6 +62,7 @@ def launch_flags(model: Model, socket: Path, memory: MemoryPlan, replicas: int) 
         f"--mm-processor-kwargs={json.dumps({'size': model.dialect.processor_size()})}",
         f"--limit-mm-per-prompt={json.dumps({'image': MAX_IMAGES, 'video': 0})}",
         "--disable-uvicorn-access-log",
+        *([f"--allowed-local-media-path={image_folder}"] if image_folder else []),
         # Each further front end would have a processor cache of its own, and miss what the others hold.
         *([f"--data-parallel-size={replicas}", "--api-server-count=1"] if replicas > 1 else []),
     ]
@@ -77,70 +76,39 @@ def launch_environment(gpus: Sequence[Gpu]) -> dict[str, str]:
     return _DEFAULT_ENVIRONMENT | inherited | _FIXED_ENVIRONMENT | cards | {"PATH": path}
 
 
-def cause_of_death(log: str) -> str | None:
-    """The exception that ends the first traceback, or a refusal of the command line."""
-    lines = "\n".join(line for line in log.splitlines() if not re.search(r"\b(DEBUG|INFO|WARNING)\b", line))
-    found = re.search(r"\w+(Error|Exception): .+|(?<=: )error: .+", lines)
-    return found[0].strip()[:300] if found else None
-
-
-class VllmEngine(RemoteEngine):
-    def __init__(self, connection: Connection, process: subprocess.Popen[bytes], log: Path) -> None:
-        super().__init__(connection, _SERVED_NAME)
-        self._process = process
-        self._log = log
-
-    def complete(self, chats: Sequence[Chat], sampling: Sampling, caller: Caller | None = None) -> list[Reply]:
-        self.check()
-        try:
-            return super().complete(chats, sampling)
-        except EngineError:
-            self.check()  # If it died meanwhile, that is the better explanation.
-            raise
-
-    def check(self) -> None:
-        if self._process.poll() is not None:
-            log = self._log.read_text(encoding="utf-8", errors="replace")
-            cause = cause_of_death(log) or f"exit code {self._process.returncode}"
-            raise EngineError(f"vLLM stopped ({cause}). Read {self._log}, then start the server again.")
-
-
 @contextmanager
 def start_vllm(model: Model, options: VllmOptions, subcommand: Sequence[str] = ("serve",)) -> Iterator[VllmEngine]:
     """`subcommand` is ("launch", "render") for vLLM's front end alone, which needs no GPU."""
     gpus = find_gpus(options.replicas)
     memory = plan_memory(model, gpus, options.cached_screenshots)
-    # Both are readable by their owner alone. The log stays if vLLM fails.
+    # All are readable by their owner alone. The log stays if vLLM fails.
     with (
         tempfile.TemporaryDirectory(prefix="pointwright-") as private,
         tempfile.NamedTemporaryFile(prefix="pointwright-vllm-", suffix=".log", delete=False) as log,
+        memory_folder() as image_folder,
     ):
         socket = Path(private) / "vllm.sock"
         command = [sys.executable, "-P", "-m", "vllm.entrypoints.cli.main", *subcommand]
-        command += launch_flags(model, socket, memory, options.replicas)
+        command += launch_flags(model, socket, image_folder, memory, options.replicas)
         say(f"Starting vLLM, which can take minutes the first time. Its log is {log.name}.")
         with (
             tethered(command, launch_environment(gpus), log) as process,
             closing(Connection("http://localhost", socket=socket, attempts=3)) as connection,
         ):
-            engine = VllmEngine(connection, process, Path(log.name))
-            _wait_until_ready(engine, socket, log.name)
+            engine = VllmEngine(connection, process, Path(log.name), image_folder, options.replicas)
+            _wait_until_ready(engine, log.name)
             try:
                 yield engine
             finally:
-                if process.poll() is None:
-                    Path(log.name).unlink()
+                with suppress(EngineError):
+                    engine.check()
+                    Path(log.name).unlink(missing_ok=True)
 
 
-def _wait_until_ready(engine: VllmEngine, socket: Path, log: str) -> None:
+def _wait_until_ready(engine: VllmEngine, log: str) -> None:
     deadline = time.monotonic() + _START_SECONDS
-    with closing(Connection("http://localhost", socket=socket, attempts=1)) as probe:
-        while time.monotonic() < deadline:
-            engine.check()
-            try:
-                probe.get("/health", timeout=2)
-            except EngineError:
-                time.sleep(0.25)
-            else:
-                return
-    raise EngineError(f"vLLM was not ready after {_START_SECONDS // 60} minutes. Read {log}.")
+    while engine.connection.status("/health", timeout=2) != 200:
+        engine.check_process()
+        if time.monotonic() > deadline:
+            raise EngineError(f"vLLM was not ready after {_START_SECONDS // 60} minutes. Read {log}.")
+        time.sleep(0.25)

@@ -62,6 +62,10 @@ def _needs_gib(model: Model) -> tuple[float, float]:
     return least, model.dialect.max_image_tokens() * kept
 
 
+def least_gib(model: Model) -> float:
+    return _needs_gib(model)[0]
+
+
 def weights_gib(model: Model) -> float:
     return sum(path.stat().st_size for path in model.folder.glob("model*.safetensors")) / GIB
 
