@@ -26,6 +26,7 @@ from soak_clients import Client, Log
 from pointwright.data.settings import MockSettings
 from pointwright.data.synth import synthesize
 from pointwright.examples import Screen
+from pointwright.geometry import Size
 from pointwright.http_guards import KEY_VARIABLE
 from pointwright.progress import say
 
@@ -118,7 +119,7 @@ def main() -> None:
     if arguments.clients < 2 or arguments.seconds < 10:
         parser.error("It takes at least 2 clients and 10 seconds.")
     with tempfile.TemporaryDirectory() as folder:
-        look = MockSettings(families="panel", viewport="512x512", seed=2027)
+        look = MockSettings(families=("panel",), viewport=(Size(512, 512),), seed=2027)
         screens = list(synthesize(Path(folder) / "screens", arguments.clients, look))
     # The queue is shorter than the clients are many, so that 429 is part of the mix.
     with served(arguments.model, arguments.clients * 3 // 4) as (server, ready):

@@ -72,7 +72,7 @@ def create_gateway(
 
     def route(*failures: int, also: str | None = None) -> dict[str, Any]:
         """A route's part of the schema. The guard checks the key; the dependency only describes it."""
-        success = {200: {"content": {also: {}}}} if also else {}
+        success: dict[int | str, Any] = {200: {"content": {also: {}}}} if also else {}
         key = [Depends(HTTPBearer(auto_error=False))] if access.api_key else []
         return {"responses": success | documented(*failures, *([401] if key else [])), "dependencies": key}
 

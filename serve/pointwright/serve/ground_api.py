@@ -1,6 +1,6 @@
 """The request and the response of /v1/ground."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,11 +12,12 @@ from pointwright.images import MAX_PIXELS, to_data_url, to_png
 from pointwright.serve.failures import Strict
 from pointwright.serve.inspection import PromptRoom, Upload
 
-_EXAMPLE = {"image": to_data_url(to_png(Image.new("1", (16, 9), "white"))), "instructions": ["the Save button"]}
+_BLANK = to_data_url(to_png(Image.new("1", (16, 9), "white")))
+_EXAMPLE: Any = {"image": _BLANK, "instructions": ["the Save button"]}
 
 
 class GroundRequest(Strict):
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})  # type: ignore[dict-item,list-item]
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     image: str = Field(description=f"An image file of up to {MAX_PIXELS:,} pixels, as base64 or as a data: URL.")
     instructions: list[Annotated[str, Field(min_length=1, max_length=MAX_INSTRUCTION_LENGTH)]] = Field(

@@ -12,5 +12,5 @@ class Limits:
     running_pixels: int = 400_000_000  # Decoded, at four bytes each.
     body_bytes: int = 128 * MIB
     held_bytes: int = 1024 * MIB  # Of all bodies together.
-    json_values: int = 300_000  # Parsing millions of them would stall every other request.
+    json_values: int = 30_000  # Validating many more would stall every other request.
     silence_seconds: float = 30  # In the middle of a body.
