@@ -38,6 +38,16 @@ def download(name: str, patterns: Sequence[str], *, kind: str = "model", revisio
         ) from None
 
 
+def at_hand(name: str, revision: str | None) -> Path | None:
+    """A model's folder, if that is what `name` is or the cache has it. The hub is not asked."""
+    if Path(name).is_absolute():
+        return Path(name) if Path(name).is_dir() else None
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(config).parent if isinstance(config, str) else None
+
+
 def _may_pass(error: BaseException) -> bool:
     cause = error.__cause__ or error
     response = getattr(cause, "response", None)

@@ -8,7 +8,8 @@ from typing import Any
 from pointwright.cli import runs
 from pointwright.cli.preflight import check_machine
 from pointwright.cli.preparation import bytes_to_make, prepare_data
-from pointwright.cli.recipes import ModelSettings, Recipe, load_recipe
+from pointwright.cli.recipes import Recipe, load_recipe
+from pointwright.cli.rehearsal import rehearse_if_due
 from pointwright.cli.runs import Run
 from pointwright.data.benchmarks import Benchmark
 from pointwright.eval.asking import ask
@@ -59,11 +60,12 @@ def _trained(
         with join_crew() as crew:
             job = None
             if crew.leads:
-                base = _base_model(recipe.model)
+                base = recipe.model.resolve()
                 last_output = "report.json" if scoring else "model"
                 run = claim.enter_context(runs.claim_run(name, recipe, out, last_output=last_output))
                 if not run.model.exists():
                     _check_room(recipe, base, run, crew.size)
+                    rehearse_if_due(recipe, base, run)
                 mixture, benchmarks = prepare_data(recipe, run)
                 job = None if run.model.exists() else (recipe, mixture, run, base.revision)
             if job := crew.leaders(job):
@@ -71,15 +73,11 @@ def _trained(
 
                 recipe, mixture, run, revision = job
                 if not crew.leads:  # Another machine may have its own download cache.
-                    base = _base_model(recipe.model.model_copy(update={"revision": revision}))
+                    base = recipe.model.model_copy(update={"revision": revision}).resolve()
                 train(base, mixture, recipe.train, run.model, run.folder, crew)
         if not crew.leads:
             raise SystemExit
         yield run, base, benchmarks
-
-
-def _base_model(model: ModelSettings) -> Model:
-    return resolve_model(model.base, revision=model.revision, max_pixels=model.max_pixels, dialect=model.dialect)
 
 
 def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:

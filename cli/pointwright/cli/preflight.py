@@ -22,10 +22,10 @@ def check_machine(*, training: bool = False, serving: bool = False) -> None:
 
         pick_device()
         if serving:
-            _check_compiler()
+            check_compiler()
 
 
-def _check_compiler() -> None:
+def check_compiler() -> None:
     """vLLM's Triton kernels build a small C module at first use, which in a run comes after training."""
     compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
     if not compiler or not (Path(sysconfig.get_path("include")) / "Python.h").exists():

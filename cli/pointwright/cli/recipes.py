@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from pointwright.config import Settings, load_settings
 from pointwright.data.settings import HarvestSettings, MockSettings
 from pointwright.errors import PointwrightError
 from pointwright.eval.catalog import BenchmarkName
 from pointwright.hardware import find_gpu
+from pointwright.models import Model, resolve_model
 from pointwright.progress import say
 from pointwright.train.settings import ADJUSTABLE, TrainSettings
 
@@ -23,6 +24,9 @@ class ModelSettings(Settings):
     revision: str | None = None
     dialect: str | None = None
     max_pixels: PositiveInt | None = None
+
+    def resolve(self) -> Model:
+        return resolve_model(self.base, revision=self.revision, max_pixels=self.max_pixels, dialect=self.dialect)
 
 
 class MixedIn(Settings):
@@ -56,10 +60,18 @@ class Recipe(Settings):
     data: DataSettings
     train: TrainSettings = TrainSettings()
     eval: EvalSettings = EvalSettings()
+    rehearse: Literal["auto"] | bool = "auto"  # Before long runs on a GPU.
+
+    @field_validator("rehearse", mode="before")
+    @classmethod
+    def _is_a_choice(cls, value: object) -> object:
+        if value not in ("auto", True, False):
+            raise ValueError("the choices are auto, true and false")
+        return value
 
     def differences(self, other: "Recipe") -> list[str]:
         """The keys that keep a run of one from going on as a run of the other."""
-        ours, theirs = self.model_dump(mode="json"), other.model_dump(mode="json")
+        ours, theirs = (recipe.model_dump(mode="json", exclude={"rehearse"}) for recipe in (self, other))
         # Once the hub's latest has moved on, a run has to name the revision that it began with.
         theirs["model"]["revision"] = other.model.revision or self.model.revision
         return [
