@@ -145,7 +145,10 @@ def _claim(source: Source, others: Sequence[str], out: Path | None) -> AbstractC
             stored = None if finished else Source.beside(folder / PREDICTIONS)
         except PointwrightError:
             return None
-        return source.differences(stored) if stored else None
+        if stored is None:
+            return None
+        answers = folder / PREDICTIONS  # If the first request failed, the remedy may be another model or setting.
+        return source.differences(stored) if answers.exists() and answers.stat().st_size else []
 
     if out and (changed := differences(out)):
         raise PointwrightError(
@@ -153,7 +156,8 @@ def _claim(source: Source, others: Sequence[str], out: Path | None) -> AbstractC
             "mixed. Repeat the command that began it, or choose another --out."
         )
     # An earlier folder may have been deleted, and its free name must not win over a begun one.
-    begun = (folder for folder in sorted(_EVALS.glob(f"{source.benchmark}*")) if differences(folder) == [])
+    folders = [_EVALS / source.benchmark, *_EVALS.glob(f"{source.benchmark}-[0-9]*")]
+    begun = (folder for folder in sorted(folders) if differences(folder) == [])
     first = next(begun, _EVALS / source.benchmark)
     return runs.claim_folder(first, out, lambda folder: differences(folder) == [] or is_vacant(folder))
 

@@ -13,7 +13,7 @@ from pointwright.data.imports.records import find_files, read_records
 from pointwright.files import read_json
 from pointwright.geometry import Box, Point, Polygon, Size
 
-_FILE_PATTERNS = ("OSWorld-G.json", "benchmark/OSWorld-G.json", "*.parquet", "data/test-*.parquet", "OSWorld-G*.json")
+_FILE_PATTERNS = ("OSWorld-G.json", "benchmark/OSWorld-G.json", "*.parquet", "data/*.parquet", "OSWorld-G*.json")
 _CAPABILITIES = "classification_result.json"
 _Capabilities = Mapping[str, Sequence[str]]  # By item.
 
