@@ -105,7 +105,7 @@ class ChatRequest(_OpenAiObject):
     max_completion_tokens: _Count | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = Field(None, description="0 if unset.")
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    seed: Annotated[int, Field(ge=-(2**63), lt=2**63), _WHOLE] | None = None
+    seed: Annotated[int, _WHOLE] | None = None
     stop: _Stop | Annotated[list[_Stop], Field(max_length=16)] | None = None
     logprobs: bool | None = None
     response_format: Annotated[PlainFormat | SchemaFormat, Field(discriminator="type")] | None = None
@@ -179,5 +179,5 @@ class ChatRequest(_OpenAiObject):
             regex=self.structured_outputs.regex if self.structured_outputs else None,
             json_schema=schema,
             top_p=self.top_p or 1,
-            seed=self.seed,
+            seed=None if self.seed is None else self.seed % 2**63,  # What both engines take.
         )
