@@ -20,7 +20,8 @@ from pointwright.serve.parity_reference import Opinion, consult
 
 # All in log-probability. bf16 rounds a logit of 30 to steps of 0.125.
 _MEAN_GAP = 0.2
-_NEAR_TIE = 1.0
+_NEAR_TIE = 1.0  # For one reply.
+_MEAN_REGRET = 0.25  # For all of them: an unsure model never has a strong preference.
 _CERTAIN = -0.05  # Tokens that both sides are sure of would only dilute the mean.
 _FEWEST_TOKENS = 12  # So that one rough token among few does not decide.
 _NO_GAP = 0.01
@@ -110,10 +111,14 @@ def _prompt_drift(rows: Sequence[Row]) -> Iterator[str]:
 
 def _answer_drift(rows: Sequence[Row], gap: float | None) -> Iterator[str]:
     remedy = "Check that it holds these weights unquantized, with their own processor and chat template."
-    parted = sum(row.regret > _NEAR_TIE for row in rows)
+    regrets = [max(0, row.regret) for row in rows if row.transformers is not None]
+    outliers_allowed = 0 if gap is None else 1  # Log-probabilities that agree on the whole outweigh one reply.
+    clear = sum(regret > _NEAR_TIE for regret in regrets) > outliers_allowed
+    steady = sum(min(regret, _NEAR_TIE) for regret in regrets) > _MEAN_REGRET * len(regrets)
     if gap is not None and gap > _MEAN_GAP:
         yield f"Served log-probabilities are off by {gap:.2f} a token, and rounding explains {_MEAN_GAP}. {remedy}"
-    elif parted > (gap is not None):  # Where log-probabilities agree on the whole, one outlier is let pass.
+    elif clear or steady:
+        parted = sum(regret > _MEAN_REGRET for regret in regrets)
         yield f"{parted} served replies differ from transformers' by more than a near tie. {remedy}"
 
 
