@@ -32,7 +32,7 @@ eval: setup ## Score the last trained model; with a GPU, on ScreenSpot-v2 and Pr
 	@$(BIN)/pointwright eval $(BENCHMARK) $(if $(MODEL),--model "$(MODEL)") --port $(PORT) $(ARGS)
 
 test: setup-dev ## Run the tests
-	@$(BIN)/pytest $(ARGS)
+	@$(BIN)/pytest --numprocesses auto $(ARGS)
 
 gpu-check: setup ## Check training on this GPU with random weights, or at toy size on a CPU
 	@$(BIN)/python benchmarks/gpu_check.py $(ARGS)

@@ -22,6 +22,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests compare in fp32 on the CPU, on a GPU box too.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # Workers that each take every core slow one another to a crawl.
 SHARED = os.environ.get("POINTWRIGHT_SHARED")
 PROCESSOR_FILES = ["*.json", "*.txt", "*.jinja"]
 

@@ -63,6 +63,7 @@ def test_eval_uses_a_running_server_only_for_its_weights(home, command, tiny_smo
         return json.loads(done.stdout), done.stderr
 
     trained = json.loads((home / "runs/smoke/report.json").read_text())["tuned"]["heldout"]
+    del trained["latency"]
     with started(command, "serve", "--port", 0, "--json", cwd=home) as server:
         url = json.loads(server.stdout.readline())["url"]
         port = url.rpartition(":")[2]
@@ -77,7 +78,9 @@ def test_eval_uses_a_running_server_only_for_its_weights(home, command, tiny_smo
         assert ask("eval", "heldout", "--endpoint", url)[0].items() >= trained.items()
 
         (home / "shot.png").write_bytes(Dataset(home / "runs/smoke/data/heldout")[0].image)
-        grounded, _ = ask("ground", "shot.png", "Save", "Open", "--endpoint", url)
+        grounded, _ = ask("ground", "shot.png", "Save", "Open", "--endpoint", url, "--draw", "marked.png")
+        assert (home / "marked.png").read_bytes() != (home / "shot.png").read_bytes()
+        assert grounded["calibrated"] is False
         assert [result["instruction"] for result in grounded["results"]] == ["Save", "Open"]
 
         server.send_signal(signal.SIGINT)

@@ -23,7 +23,7 @@ def first_line(error: BaseException) -> str:
 
 _MODULES_OF_EXTRA = {
     "train": ("torch", "transformers", "peft", "accelerate", "tensorboard"),
-    "serve": ("torch", "transformers", "llguidance", "fastapi", "uvicorn"),
+    "serve": ("torch", "transformers", "llguidance", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn"),
     "cuda": ("vllm",),
 }
 

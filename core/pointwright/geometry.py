@@ -14,6 +14,10 @@ class Size(NamedTuple):
     def area(self) -> int:
         return self.width * self.height
 
+    def shrink_to(self, seen: Size) -> float:
+        """How many of these pixels become one when it is seen at that size, on the side that shrinks most."""
+        return max(self.width / seen.width, self.height / seen.height)
+
     def __str__(self) -> str:
         return f"{self.width}x{self.height}"
 

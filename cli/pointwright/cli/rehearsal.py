@@ -85,9 +85,9 @@ def _shortened(recipe: Recipe, base: Model) -> Recipe:
 
 
 def _run_child(folder: Path) -> None:
-    from pointwright.train.crew import _LAUNCHER_KEYS
+    from pointwright.train.crew import LAUNCHER_KEYS
 
-    launched = (*_LAUNCHER_KEYS, "ACCELERATE_") if "LOCAL_RANK" in os.environ else ()
+    launched = (*LAUNCHER_KEYS, "ACCELERATE_") if "LOCAL_RANK" in os.environ else ()
     environment = {name: value for name, value in os.environ.items() if not name.startswith(launched)}
     with tethered([sys.executable, "-P", "-m", __name__, str(folder)], environment, sys.stderr.buffer) as child:
         code = child.wait()

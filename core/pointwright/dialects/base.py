@@ -15,6 +15,8 @@ from pointwright.examples import Answer
 from pointwright.geometry import Box, Frame, Point, Size
 from pointwright.images import view
 
+LEAST_VISIBLE = 4  # Pixels across a target, as the model sees it.
+ROUNDING = 1.05  # Shrinking by less only fits a screenshot to the model's grid.
 # The shape of every special token in the supported vocabularies: <|im_end|>, <image>, </think>.
 _OPENS_A_TAG = re.compile(r"<(?=[^<>\s]+>)")
 

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 from pointwright.calibration import Calibration, Case, Evidence
+from pointwright.dialects.base import ROUNDING
 from pointwright.examples import Answer, Zoom
 from pointwright.geometry import Box, Frame, Point, Size
 
 SURE = 0.8
-_SHRUNK = 1.05  # Less than this is rounding to the model's grid.
 _AGREEMENT = 0.02  # Of the diagonal. Without calibration, looks this far apart halve the confidence.
 
 
@@ -36,11 +36,11 @@ class Looks:
 
     @property
     def shrink(self) -> float:
-        return max(1, *(side / seen for side, seen in zip(self.screenshot, self.seen_as, strict=True)))
+        return max(1, self.screenshot.shrink_to(self.seen_as))
 
     def wants_zoom(self, calibration: Calibration | None) -> bool:
         confidence = self.answer(calibration).confidence
-        return self.shrink > _SHRUNK or (confidence is not None and confidence < SURE)
+        return self.shrink > ROUNDING or (confidence is not None and confidence < SURE)
 
     def candidates(self) -> dict[Case, Answer]:
         """The answers to choose from, the better first."""

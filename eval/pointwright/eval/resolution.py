@@ -4,11 +4,9 @@ from pydantic import BaseModel
 
 from pointwright.data.benchmarks import Benchmark
 from pointwright.dialects import DIALECTS
+from pointwright.dialects.base import LEAST_VISIBLE, ROUNDING
 from pointwright.geometry import Frame, Size
 from pointwright.models import Identity
-
-LEAST_VISIBLE = 4  # Pixels across, as the model sees a target.
-_ROUNDING = 1.05  # Shrinking by less only fits a screenshot to the model's grid.
 
 
 class Resolution(BaseModel):
@@ -24,7 +22,7 @@ def shrunk_to(screenshot: Size, model: Identity) -> Size | None:
     for dialect in DIALECTS:
         if dialect.name == model.dialect:
             seen = dialect(model.max_pixels).input_size(screenshot)
-            if screenshot.width > seen.width * _ROUNDING or screenshot.height > seen.height * _ROUNDING:
+            if screenshot.shrink_to(seen) > ROUNDING:
                 return seen
     return None
 

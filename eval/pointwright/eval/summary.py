@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pointwright.eval.resolution import LEAST_VISIBLE
+from pointwright.dialects.base import LEAST_VISIBLE
 from pointwright.eval.results import Rate, Result
 from pointwright.scoring import Score
 

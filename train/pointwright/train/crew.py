@@ -16,7 +16,7 @@ from pointwright.progress import fall_silent
 from pointwright.vlm.device import pick_device
 
 _PATIENCE = timedelta(days=1)  # The others wait while the first process makes the data.
-_LAUNCHER_KEYS = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_", "TORCHELASTIC_")
+LAUNCHER_KEYS = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_", "TORCHELASTIC_")
 _Value = TypeVar("_Value")
 
 
@@ -59,5 +59,5 @@ def join_crew() -> Iterator[Crew]:
     yield crew
     torch.distributed.destroy_process_group()
     # vLLM may start next, and must not take itself for one of this group.
-    for key in [key for key in os.environ if key.startswith(_LAUNCHER_KEYS)]:
+    for key in [key for key in os.environ if key.startswith(LAUNCHER_KEYS)]:
         del os.environ[key]

@@ -11,13 +11,13 @@ from PIL import Image
 
 from pointwright.dataset import Dataset
 from pointwright.dialects import Dialect
+from pointwright.dialects.base import LEAST_VISIBLE
 from pointwright.errors import PointwrightError
 from pointwright.geometry import Box, Size
 from pointwright.progress import say
 from pointwright.scoring import is_correct
 from pointwright.vlm.tokens import Tokenizer
 
-_SMALLEST_VISIBLE_SIDE = 4  # Pixels of the model's input.
 _BYTES_A_TOKEN = 3
 
 
@@ -112,4 +112,4 @@ def _costs(size: Size, dialect: Dialect) -> tuple[int, list[float]]:
 @cache
 def _least_visible(size: Size, dialect: Dialect) -> float:
     seen = dialect.input_size(size)
-    return _SMALLEST_VISIBLE_SIDE * max(size.width / seen.width, size.height / seen.height)
+    return LEAST_VISIBLE * size.shrink_to(seen)
