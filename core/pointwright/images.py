@@ -66,7 +66,7 @@ def from_base64(text: str) -> bytes:
     """The bytes of a data URL or of bare base64. No other URL is ever fetched."""
     payload = text.partition(",")[2] if text.startswith("data:") else text
     try:
-        return base64.b64decode("".join(payload.split()), validate=True)
+        return base64.b64decode(payload.encode().translate(None, b" \t\r\n"), validate=True)
     except ValueError:
         raise PointwrightError(
             "The image is not valid base64. Send the file's bytes as base64 or as a data: URL."
