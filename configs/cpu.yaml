@@ -16,3 +16,5 @@ train:
   screens_per_step: 1
   validations: 3
   gradient_checkpointing: false
+eval:
+  zoom: false  # It makes scoring ten times as long, and this model gains little from it.

@@ -36,6 +36,9 @@ class Token(NamedTuple):
     logprob: float
 
 
+Hear = Callable[[str, Sequence[Token]], None]
+
+
 @dataclass(frozen=True)
 class Reply:
     text: str
@@ -49,7 +52,7 @@ class Caller:
     """Whoever waits for an engine. One with `hear` asks a single chat, and gets its reply piece by piece as well."""
 
     gone: Event = field(default_factory=Event)
-    hear: Callable[[str, Sequence[Token]], None] | None = None
+    hear: Hear | None = None
 
     def check(self) -> None:
         if self.gone.is_set():

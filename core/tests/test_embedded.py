@@ -10,7 +10,8 @@ from pointwright.chat import Caller, Message, Sampling
 from pointwright.engines.embedded import EmbeddedEngine
 from pointwright.errors import Cancelled, PointwrightError
 from pointwright.models import resolve_model
-from pointwright.vlm.network import Network, Tree
+from pointwright.vlm.decoding import Decoder
+from pointwright.vlm.network import Network
 
 SCREEN = Image.effect_mandelbrot((700, 400), (-2, -1, 1, 1), 50).convert("RGB")
 HELLO = [Message("user", ["Hello"])]
@@ -39,19 +40,20 @@ def chats_about(model, image, *instructions):
     return [model.dialect.prompt(fitted, instruction) for instruction in instructions]
 
 
-def test_kept_screenshots_and_skipped_tokens_give_the_log_probabilities_of_training(tiny_model, monkeypatch):
+def test_a_kept_screenshot_and_skipped_tokens_change_no_answer(tiny_model, monkeypatch):
     monkeypatch.setattr("pointwright.vlm.network.fastest_dtype", lambda _: torch.float32)
     engine, network, sampling = EmbeddedEngine(tiny_model), Network.load(tiny_model), tiny_model.dialect.sampling
-    engine.complete(chats_about(tiny_model, SCREEN, "something else"), sampling)
     chats = chats_about(tiny_model, SCREEN, "the Save button", "the cog", "Open")
+    engine.complete(chats_about(tiny_model, SCREEN, "something else"), sampling)
     replies, prompts = engine.complete(chats, sampling), network.tokenizer.prompts(chats)
-    encode = network.tokenizer.text.encode
-    ids = [[encode(token.text, add_special_tokens=False)[0] for token in reply.tokens] for reply in replies]
-    with torch.no_grad():
-        expected = network.reply_logprobs([Tree(network.encode(prompts), prompts.branches, ids)])
-    for reply, branch, logprobs in zip(replies, prompts.branches, expected, strict=True):
-        assert reply.prompt_tokens == len(prompts.prefix + branch)
-        assert [token.logprob for token in reply.tokens] == pytest.approx(logprobs.tolist(), abs=1e-3)
+    monkeypatch.setattr("pointwright.vlm.decoding._Draft.skip_ahead", lambda *_: None)
+    for reply, plain in zip(
+        replies, Decoder(network).replies(network.encode(prompts), prompts.branches, sampling), strict=True
+    ):
+        assert (reply.text, reply.prompt_tokens) == (plain.text, plain.prompt_tokens)
+        assert [token.logprob for token in reply.tokens] == pytest.approx(
+            [token.logprob for token in plain.tokens], abs=1e-3
+        )
 
 
 def test_a_recent_screenshot_is_not_encoded_again_and_answers_the_same(engine, smol, layers_run):

@@ -135,6 +135,12 @@ def test_without_calibration_agreement_raises_confidence_and_a_failed_crop_keeps
     assert near.confidence > max(far.confidence, lost.confidence)
 
 
+def test_a_model_that_may_not_know_crops_keeps_its_surer_look():
+    looks = Looks(Size(900, 900), Size(900, 900), Answer("found", Point(9, 9), 0.7), Answer("found", Point(50, 9), 0.4))
+    assert looks.answer(None).point == (50, 9)
+    assert replace(looks, trusts_zoom=False).answer(None).point == (9, 9)
+
+
 def test_calibration_chooses_the_look_that_is_likelier_to_be_right():
     looks = Looks(Size(900, 900), Size(900, 900), Answer("found", Point(9, 9), 0.5), Answer("found", Point(50, 9), 0.5))
     curves = {"first_of_two": Curve(bias=math.log(3), weights=()), "second_of_two": Curve(bias=0, weights=())}

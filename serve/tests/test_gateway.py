@@ -45,7 +45,7 @@ def test_every_family_gives_one_answer_by_ground_and_by_chat(tiny_model):
         # A random model that answers in pixels can name one outside the image.
         allowed = {"found", "absent"} | ({"unparsable"} if tiny_model.dialect.name == "qwen2.5-vl" else set())
         for size in [(1, 1), (867, 6771), (6016, 3384), (9000, 2)]:
-            assert served.locate(Image.new("L", size), "Save", zoom=False).status in allowed
+            assert served.locate(Image.new("L", size), "Save").status in allowed
         split_token = [{"type": "text", "text": text} for text in ("<ima", "ge><|image", "_pad|>")]
         body = {"messages": [{"role": "user", "content": [*split_token, PART]}], "max_tokens": 1}
         assert httpx2.post(f"{server.url}/v1/chat/completions", json=body).status_code == 200

@@ -43,10 +43,11 @@ def probes_of(held, claimed, dtype=torch.bfloat16):
 
 def bare(probes):
     """As from a server that gives only text."""
-    return [
-        replace(probe, replies=[replace(reply, tokens=[], prompt_tokens=0) for reply in probe.replies])
-        for probe in probes
-    ]
+
+    def texts(replies):
+        return [replace(reply, tokens=[], prompt_tokens=0) for reply in replies]
+
+    return [replace(probe, replies=texts(probe.replies), free_replies=texts(probe.free_replies)) for probe in probes]
 
 
 @pytest.fixture(autouse=True)

@@ -82,7 +82,8 @@ def evaluate(
             keep_private(folder)
         answers = ask(grounder, benchmark, folder / PREDICTIONS, zoom=zoom, concurrency=concurrency)
         ours = {"tuned" if subject.manifest else "model": Scored(score(benchmark, answers, grounder.identity), answers)}
-        sides = (_saved_base(subject.run, benchmark) if subject.run else {}) | ours
+        setting = answers.source.zoom if answers.source else None
+        sides = (_saved_base(subject.run, benchmark, setting) if subject.run else {}) | ours
         return _save(folder, Comparison(benchmark, sides), subject.manifest)
 
     first, failures = load(names[0]), {}
@@ -177,12 +178,14 @@ def _run_of(model: Identity) -> Run | None:
     return run if found and Manifest.read(run.model).weights_sha256 == model.weights_sha256 else None
 
 
-def _saved_base(run: Run, benchmark: Benchmark) -> dict[str, Scored]:
-    """The base model's answers to the same questions, if the run has them."""
+def _saved_base(run: Run, benchmark: Benchmark, zoom: str | None) -> dict[str, Scored]:
+    """The base model's answers to the same questions at the same zoom, if the run has them."""
     stored = read_json(run.report)["base"].get(benchmark.name) if run.report.is_file() else None
     path = run.predictions("base", benchmark.name)
     if stored is None or stored["data_sha256"] != benchmark.sha256 or not path.is_file():
         return {}
     base = validate(Result, stored, str(run.report))
+    if zoom != (base.zoom.setting if base.zoom else "off"):
+        return {}
     say(f"Before tuning: {base.correct:,} of {base.n:,} ({base.accuracy:.1%}).")
     return {"base": Scored(base, read_predictions(path, benchmark))}

@@ -21,18 +21,19 @@ from pointwright.models import Model, resolve_model
 
 
 def train_recipe(name: str, overrides: Sequence[str], out: Path | None) -> Run:
-    with _trained(name, overrides, out, scoring=False) as (run, _, _):
+    with _trained(name, overrides, out, scoring=False) as (run, *_):
         runs.remember(run)
     return run
 
 
 def run_recipe(name: str, overrides: Sequence[str], out: Path | None, *, remember: bool) -> tuple[Run, dict[str, Any]]:
-    with _trained(name, overrides, out, scoring=True) as (run, base, benchmarks):
+    with _trained(name, overrides, out, scoring=True) as (run, base, benchmarks, zoom):
         if remember:
             runs.remember(run)
         tuned = resolve_model(run.model)
         sides = {
-            side: _serve_and_score(model, benchmarks, run, side) for side, model in [("base", base), ("tuned", tuned)]
+            side: _serve_and_score(model, benchmarks, run, side, zoom)
+            for side, model in [("base", base), ("tuned", tuned)]
         }
         comparisons = [
             Comparison(benchmark, {side: scored[benchmark.name] for side, scored in sides.items()})
@@ -50,7 +51,7 @@ def run_recipe(name: str, overrides: Sequence[str], out: Path | None, *, remembe
 @contextmanager
 def _trained(
     name: str, overrides: Sequence[str], out: Path | None, *, scoring: bool
-) -> Iterator[tuple[Run, Model, list[Benchmark]]]:
+) -> Iterator[tuple[Run, Model, list[Benchmark], bool | None]]:
     """A claimed run that has its model. Under a launcher, processes other than the first only train, and end here."""
     name, recipe = load_recipe(name, overrides)
     check_machine(training=True, serving=scoring)
@@ -77,7 +78,7 @@ def _trained(
                 train(base, mixture, recipe.train, run.model, run.folder, crew)
         if not crew.leads:
             raise SystemExit
-        yield run, base, benchmarks
+        yield run, base, benchmarks, recipe.eval.zoom
 
 
 def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
@@ -89,13 +90,15 @@ def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
     needs.check_disk(run.folder, bytes_to_make(recipe.data, run))
 
 
-def _serve_and_score(model: Model, benchmarks: Sequence[Benchmark], run: Run, side: str) -> dict[str, Scored]:
+def _serve_and_score(
+    model: Model, benchmarks: Sequence[Benchmark], run: Run, side: str, zoom: bool | None
+) -> dict[str, Scored]:
     from pointwright.serve.server import serving
 
     scored = {}
     with serving(model) as server:
         grounder = Grounder.connect(server.url)
         for benchmark in benchmarks:
-            answers = ask(grounder, benchmark, run.predictions(side, benchmark.name))
+            answers = ask(grounder, benchmark, run.predictions(side, benchmark.name), zoom=zoom)
             scored[benchmark.name] = Scored(score(benchmark, answers, grounder.identity), answers)
     return scored

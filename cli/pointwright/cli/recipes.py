@@ -53,6 +53,7 @@ class DataSettings(MockSettings, HarvestSettings, serialize_by_alias=True):
 class EvalSettings(Settings):
     benchmarks: tuple[BenchmarkName, ...] = Field(default=("heldout",), min_length=1)
     data: dict[BenchmarkName, Path] = Field(default_factory=dict)
+    zoom: bool | None = None
 
 
 class Recipe(Settings):
@@ -71,7 +72,9 @@ class Recipe(Settings):
 
     def differences(self, other: "Recipe") -> list[str]:
         """The keys that keep a run of one from going on as a run of the other."""
-        ours, theirs = (recipe.model_dump(mode="json", exclude={"rehearse"}) for recipe in (self, other))
+        ours, theirs = (
+            recipe.model_dump(mode="json", exclude={"rehearse": True, "eval": {"zoom"}}) for recipe in (self, other)
+        )
         # Once the hub's latest has moved on, a run has to name the revision that it began with.
         theirs["model"]["revision"] = other.model.revision or self.model.revision
         return [

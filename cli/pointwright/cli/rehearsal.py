@@ -116,6 +116,9 @@ def _rehearse(run: Run) -> None:
     if parity.drifts:
         raise PointwrightError(" ".join(parity.drifts))
     say(f"{parity.summary}.")
+    Grounder.load(run.model).locate(
+        Dataset(run.data("heldout"))[0].image, "the first button", zoom=True
+    )  # As calibration asks.
 
 
 def _main(folder: Path) -> int:

@@ -32,6 +32,7 @@ class Dialect(ABC):
     image_end: ClassVar[str]  # What closes an image in the chat template.
     end_of_turn: ClassVar[str]
     independent_tiles: ClassVar[bool] = False  # The tower sees each tile alone, so equal tiles have equal features.
+    trusts_zoom: ClassVar[bool] = True  # Without calibration: keep the second look, rather than the surer one.
     answer_pattern: ClassVar[str]  # Its two groups give the point, and are unmatched for a refusal.
     max_answer_tokens: ClassVar[int]
 

@@ -21,6 +21,7 @@ class SmolVLM(Dialect):
     image_end = "<image>"
     end_of_turn = "<end_of_utterance>"
     independent_tiles = True
+    trusts_zoom = False  # It points only as it was taught, which may have been without crops.
     answer_pattern = "(?:([0-9]{2}) ([0-9]{2})|none)"
     max_answer_tokens = 8
 

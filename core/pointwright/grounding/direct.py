@@ -42,7 +42,10 @@ class EngineGrounder(Grounder):
         screenshot, distinct = load_image(image), list(dict.fromkeys(instructions))
         size = Size(*screenshot.size)
         seen_as = self._dialect.input_size(size)
-        looks = {text: Looks(size, seen_as, first) for text, first in self._ask(screenshot, None, distinct, caller)}
+        looks = {
+            text: Looks(size, seen_as, first, trusts_zoom=self._dialect.trusts_zoom)
+            for text, first in self._ask(screenshot, None, distinct, caller)
+        }
         by_region = defaultdict(list)
         for text, each in looks.items():
             if each.region and (each.wants_zoom(self._calibration) if zoom is None else zoom):
@@ -62,6 +65,6 @@ class EngineGrounder(Grounder):
         for reply in self._engine.complete(chats, dialect.sampling, caller):
             answer = dialect.parse(reply.text, size, region)
             answers.append(
-                replace(answer, confidence=None if answer.status == "unparsable" else dialect.sureness(reply))
+                replace(answer, confidence=0.0 if answer.status == "unparsable" else dialect.sureness(reply))
             )
         return list(zip(instructions, answers, strict=True))

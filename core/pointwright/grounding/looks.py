@@ -29,6 +29,7 @@ class Looks:
     seen_as: Size
     first: Answer
     second: Answer | None = None
+    trusts_zoom: bool = True
 
     @property
     def region(self) -> Box | None:
@@ -43,31 +44,33 @@ class Looks:
         return self.shrink > ROUNDING or (confidence is not None and confidence < SURE)
 
     def candidates(self) -> dict[Case, Answer]:
-        """The answers to choose from, the better first."""
+        """The answers to choose from, the one to keep without calibration first."""
         if not self.first.found:
             return {"refusal": self.first}
         if self.second is None:
             return {"one_look": self.first}
         if not self.second.found:  # A crop can cut off what the instruction counts from, so the click stands.
             return {"unconfirmed": self.first}
-        return {"second_of_two": self.second, "first_of_two": self.first}
+        if self.trusts_zoom or (self.second.confidence or 0) >= (self.first.confidence or 0):
+            return {"second_of_two": self.second, "first_of_two": self.first}
+        return {"first_of_two": self.first, "second_of_two": self.second}
 
     def evidence(self) -> Evidence | None:
         """None for an unparsable reply, or one without probabilities."""
         first, second = self.first, self.second
-        if first.confidence is None:
+        if first.confidence is None or first.status == "unparsable":
             return None
         evidence = Evidence(first.confidence, self.shrink)
-        if second and second.confidence is not None:
+        if second and second.confidence:
             evidence = evidence._replace(second_sureness=second.confidence)
         if first.point and second and second.point:
             evidence = evidence._replace(gap=math.dist(first.point, second.point) / math.hypot(*self.screenshot))
         return evidence
 
     def answer(self, calibration: Calibration | None) -> Answer:
-        """With calibration, the look that is likelier to be right. Without, the closer look."""
+        """With calibration, the look that is likelier to be right."""
         candidates, evidence = self.candidates(), self.evidence()
-        case, confidence = next(iter(candidates)), None
+        case, confidence = next(iter(candidates)), self.first.confidence
         if evidence and calibration:
             chances = {each: calibration.chance(each, evidence) for each in candidates}
             case = max(chances, key=lambda each: chances[each])
@@ -80,6 +83,6 @@ class Looks:
 
 
 def _rank(case: Case, evidence: Evidence) -> float:
-    if case == "second_of_two":
+    if case in ("first_of_two", "second_of_two"):
         return max(evidence.sureness, evidence.second_sureness) / (1 + evidence.gap / _AGREEMENT)
     return evidence.sureness * (1 - evidence.second_sureness if case == "unconfirmed" else 1)

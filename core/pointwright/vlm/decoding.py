@@ -1,17 +1,15 @@
 """Replies to all branches of a prefix at once, optionally held to a grammar."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pointwright.chat import Reply, Sampling, Token
+from pointwright.chat import Hear, Reply, Sampling, Token
 from pointwright.vlm.grammar import Grammars, check_matcher
 from pointwright.vlm.network import Network, Prefix, Row
-
-Hear = Callable[[str, Sequence[Token]], None]
 
 
 @dataclass
@@ -19,7 +17,7 @@ class _Draft:
     matcher: Any
     unfed: list[int]
     ids: list[int] = field(default_factory=list)
-    logprobs: list[float] = field(default_factory=list)  # Behind `ids` by the forced tokens that are not fed yet.
+    logprobs: list[float] = field(default_factory=list)
 
     def skip_ahead(self, room: int) -> None:
         """Tokens that the grammar leaves no choice about need no pass of their own."""
@@ -27,6 +25,7 @@ class _Draft:
         if forced:
             self.matcher.consume_tokens(forced)
             self.ids += forced
+            self.logprobs += [0.0] * len(forced)
             self.unfed = self.unfed + forced
 
 
@@ -49,10 +48,11 @@ class Decoder:
         while speaking:
             for draft in speaking.values():
                 draft.skip_ahead(sampling.max_tokens)
-            hidden = list(row.extend({branch: draft.unfed for branch, draft in speaking.items()}).values())
-            self._score_forced(list(speaking.values()), hidden)
-            logprobs_BV = network.logits(torch.stack([states[-1] for states in hidden])).log_softmax(1)
-            tokens_B1 = _choose(_allowed(logprobs_BV, [draft.matcher for draft in speaking.values()]), sampling, dice)
+            hidden = row.extend({branch: draft.unfed for branch, draft in speaking.items()}).values()
+            logits_BV = network.logits(torch.stack([states[-1] for states in hidden]))
+            # Among the tokens that the grammar allows, as in vLLM, so that one calibration holds for both engines.
+            logprobs_BV = _allowed(logits_BV, [draft.matcher for draft in speaking.values()]).log_softmax(1)
+            tokens_B1 = _choose(logprobs_BV, sampling, dice)
             chosen = zip(tokens_B1[:, 0].tolist(), logprobs_BV.gather(1, tokens_B1)[:, 0].tolist(), strict=True)
             for (branch, draft), (token, logprob) in zip(list(speaking.items()), chosen, strict=True):
                 draft.ids.append(token)
@@ -74,14 +74,6 @@ class Decoder:
             for draft, branch in zip(drafts, branches, strict=True)
         ]
 
-    def _score_forced(self, drafts: Sequence[_Draft], hidden: Sequence[Tensor]) -> None:
-        forced = [draft.ids[len(draft.logprobs) :] for draft in drafts]
-        if any(forced):
-            predicting_ND = torch.cat([states[-len(ids) - 1 : -1] for states, ids in zip(hidden, forced, strict=True)])
-            logprobs_N = self._network.logprobs(predicting_ND, [token for ids in forced for token in ids]).cpu()
-            for draft, logprobs in zip(drafts, logprobs_N.split(list(map(len, forced))), strict=True):
-                draft.logprobs += logprobs.tolist()
-
 
 class _Teller:
     """Passes on what is new in a reply, and holds back a character whose bytes are not all there."""
@@ -102,14 +94,14 @@ def _tokens(text: Any, draft: _Draft, start: int = 0) -> list[Token]:
     return [Token(text.decode([token]), logprob) for token, logprob in pairs]
 
 
-def _allowed(logprobs_BV: Tensor, matchers: Sequence[Any]) -> Tensor:
+def _allowed(logits_BV: Tensor, matchers: Sequence[Any]) -> Tensor:
     if matchers[0] is None:
-        return logprobs_BV
+        return logits_BV
     masks = bytearray().join(matcher.compute_logit_bias() for matcher in matchers)
     for matcher in matchers:
         check_matcher(matcher)
-    allowed_BV = torch.frombuffer(masks, dtype=torch.uint8).view(len(matchers), -1).to(logprobs_BV.device)
-    return logprobs_BV.masked_fill(allowed_BV == 0, -torch.inf)
+    allowed_BV = torch.frombuffer(masks, dtype=torch.uint8).view(len(matchers), -1).to(logits_BV.device)
+    return logits_BV.masked_fill(allowed_BV == 0, -torch.inf)
 
 
 def _choose(logprobs_BV: Tensor, sampling: Sampling, dice: torch.Generator | None) -> Tensor:

@@ -135,16 +135,12 @@ class Network:
         by_tree = self.run([self._lay_with_replies(tree) for tree in trees])
         hidden = [states for tree, own in zip(trees, by_tree, strict=True) for states in own[: len(tree.replies)]]
         predicting_ND = torch.cat([states[-len(reply) :] for states, reply in zip(hidden, replies, strict=True)])
-        logprobs_N = self.logprobs(predicting_ND, [token for reply in replies for token in reply])
-        return list(logprobs_N.split([len(reply) for reply in replies]))
-
-    def logprobs(self, predicting_ND: Tensor, tokens: list[int]) -> Tensor:
-        labels_N = torch.tensor(tokens, device=self.device)
+        labels_N = torch.tensor([token for reply in replies for token in reply], device=self.device)
         at_once = _LOGITS_AT_ONCE // self.module.config.get_text_config().vocab_size
         *early, last = zip(predicting_ND.split(at_once), labels_N.split(at_once), strict=True)
         # The backward pass makes earlier chunks again, so one chunk's logits are held at a time.
         chunks = [checkpoint(self._logprobs, *chunk, use_reentrant=False) for chunk in early]
-        return torch.cat([*chunks, self._logprobs(*last)])
+        return list(torch.cat([*chunks, self._logprobs(*last)]).split([len(reply) for reply in replies]))
 
     def _lay_with_replies(self, tree: Tree) -> Stretch:
         # A reply's last token predicts nothing, so it is not fed.

@@ -11,11 +11,10 @@ from typing import Any, Literal
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from pointwright.chat import Reply, Token
+from pointwright.chat import Hear, Reply, Token
 from pointwright.serve.chat_api import ChatRequest
 from pointwright.serve.failures import as_refusal
 
-Hear = Callable[[str, Sequence[Token]], None]
 _LEAST_LOGPROB = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks.
 
 

@@ -12,14 +12,14 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
-from pointwright.chat import Caller, Reply
+from pointwright.chat import Caller, Hear, Reply
 from pointwright.engines import Engine
 from pointwright.errors import EngineError
 from pointwright.grounding import EngineGrounder
 from pointwright.http_guards import Access, Guard
 from pointwright.models import Identity, Model
 from pointwright.serve.chat_api import ChatRequest
-from pointwright.serve.completions import Completion, CompletionWriter, Hear
+from pointwright.serve.completions import Completion, CompletionWriter
 from pointwright.serve.failures import answer_failures, documented
 from pointwright.serve.ground_api import GroundRequest, GroundResponse, GroundResult
 from pointwright.serve.inspection import PromptRoom

@@ -76,13 +76,14 @@ def compare(model: Model, probes: Sequence[Probe]) -> Parity:
         )
         for (size, instruction, reply), opinion in zip(asked, opinions, strict=True)
     ]
-    gap = _mean_gap(replies, opinions)
+    free = [reply for probe in probes for reply in probe.free_replies]
+    gap = _mean_gap(free, opinions)
     drifts = [*_prompt_drift(rows), *_click_drift(rows, [click for probe in probes for click in probe.clicks or ()])]
     unchecked = ["the server gives no token counts"] * (not any(reply.prompt_tokens for reply in replies))
     unchecked += ["the server gives no log-probabilities"] * (gap is None)
     if not drifts and gap is not None and gap > _NO_GAP and model.manifest:
         base = _base_at_hand(model)
-        base_gap = _mean_gap(replies, consult(base, probes, "Asking the untuned model")) if base else None
+        base_gap = _mean_gap(free, consult(base, probes, "Asking the untuned model")) if base else None
         if base is None:
             unchecked.append("the untuned model is not on this machine")
         elif base_gap is not None and base_gap * _TIMES_CLOSER < gap:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageDraw, ImageFont
 
-from pointwright.chat import Chat, Reply
+from pointwright.chat import Chat, Reply, Sampling
 from pointwright.dialects import Dialect
 from pointwright.engines import Engine
 from pointwright.examples import Answer
@@ -16,6 +16,7 @@ from pointwright.progress import progress
 # Across the top, then across the bottom. Each screen has other words, so that no cache can stand in for it.
 _LABELS = (("Save", "Close", "Help", "Next"), ("Back", "Search", "Delete", "Share"), ("Open", "Print", "Undo", "Send"))
 _COLOURS = ("#0d6efd", "#b02a37", "#146c43", "#495057")
+_FREE_TOKENS = 40
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Probe:
     instructions: list[str]
     chats: list[Chat]
     replies: list[Reply]
+    free_replies: list[Reply]  # Without the grammar, under which each server scales log-probabilities in its own way.
     clicks: list[Answer] | None
 
 
@@ -40,8 +42,9 @@ def probe_server(engine: Engine, dialect: Dialect, gateway: Grounder | None = No
             fitted = dialect.fit(screen)
             chats = [dialect.prompt(fitted, instruction) for instruction in instructions]
             replies = engine.complete(chats, dialect.sampling)
+            free_replies = engine.complete(chats, Sampling(min(dialect.max_answer_tokens, _FREE_TOKENS)))
             clicks = gateway.locate_all(screen, instructions, zoom=False) if gateway else None
-            probes.append(Probe(size, instructions, chats, replies, clicks))
+            probes.append(Probe(size, instructions, chats, replies, free_replies, clicks))
             advance()
     return probes
 

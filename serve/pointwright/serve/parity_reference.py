@@ -30,7 +30,7 @@ class Opinion:
 
     prompt_tokens: int
     text: str | None = None
-    logprobs: Sequence[float] = ()  # Of the served tokens.
+    logprobs: Sequence[float] = ()  # Of the tokens of the served free reply.
     regret: float = 0  # Where the replies part, by how much it prefers its own token, in log-probability.
 
 
@@ -74,8 +74,8 @@ class _Reference:
         sampling = dialect.sampling if held else replace(dialect.sampling, regex=None)
         own = self._decoder.replies(prefix, prompts.branches, sampling)
         asked = [
-            [self._ids([token.text for token in served.tokens]), *self._forks(ours, served)]
-            for ours, served in zip(own, probe.replies, strict=True)
+            [self._ids([token.text for token in free.tokens]), *self._forks(ours, served)]
+            for ours, served, free in zip(own, probe.replies, probe.free_replies, strict=True)
         ]
         return [
             Opinion(count, ours.text, of_served, forks[0][-1] - max(fork[-1] for fork in forks[1:]) if forks else 0)

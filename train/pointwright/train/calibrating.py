@@ -11,7 +11,7 @@ from pointwright.calibration import Calibration, Case, Curve
 from pointwright.engines.embedded import EmbeddedEngine
 from pointwright.examples import Screen
 from pointwright.geometry import Box
-from pointwright.grounding import EngineGrounder
+from pointwright.grounding import MAX_INSTRUCTION_LENGTH, EngineGrounder
 from pointwright.grounding.looks import Looks
 from pointwright.models import Model
 from pointwright.progress import progress
@@ -28,7 +28,8 @@ def calibrate(model: Model, screens: Iterable[Screen]) -> Calibration | None:
     """Asks the saved weights as serving does, and gives every click a second look. None for too few targets."""
     chosen, count = [], 0
     for screen in screens:
-        if targets := Random(0).sample(screen.targets, min(len(screen.targets), _TARGETS_A_SCREEN)):
+        askable = [target for target in screen.targets if len(target.instruction) <= MAX_INSTRUCTION_LENGTH]
+        if targets := Random(0).sample(askable, min(len(askable), _TARGETS_A_SCREEN)):
             chosen.append((screen.image, targets))
         if (count := count + len(targets)) >= _MOST_TARGETS:
             break

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from pointwright.errors import EngineError
+from pointwright.errors import PointwrightError, first_line
 from pointwright.examples import Screen
 from pointwright.files import staged, write_text
 from pointwright.manifest import Manifest, best_of
@@ -49,8 +49,8 @@ def export_model(
         )
         try:
             manifest = manifest.with_calibration(calibrate(replace(base, folder=folder, manifest=None), validation))
-        except EngineError as error:  # The weights matter more.
-            say(f"{error} The model is saved without calibration, which `pointwright calibrate` can add.")
+        except (PointwrightError, RuntimeError) as error:  # The weights matter more.
+            say(f"Calibration failed ({first_line(error)}). `pointwright calibrate` can add it to the saved model.")
         manifest.write(folder)
         write_text(folder / "README.md", model_card(manifest, sum(step.targets for step in history.steps)))
     say(manifest.verdict)
