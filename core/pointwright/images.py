@@ -5,6 +5,7 @@ import hashlib
 import io
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from pointwright.geometry import Frame, Size
 ImageSource = str | Path | bytes | Image.Image
 
 MAX_PIXELS = 80_000_000  # Twice an 8K screen, and below Pillow's own bomb threshold.
+_BANDS, _WORTH_BANDS = 4, 2_000_000
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")
 _TOO_LARGE = f"has more than {MAX_PIXELS:,} pixels. Crop it or scale it down."
 
@@ -36,8 +38,24 @@ def image_size(source: ImageSource) -> Size:
 
 
 def view(screenshot: Image.Image, frame: Frame) -> Image.Image:
-    """The pixels of a frame."""
-    return screenshot.resize(frame.size, Image.Resampling.BICUBIC, box=frame.region)
+    """The pixels of a frame. A large one is resized in bands, on several cores, which gives the same pixels."""
+    (left, top, right, bottom), (width, height) = frame
+    if height % _BANDS or max(frame.region.width * frame.region.height, frame.size.area) < _WORTH_BANDS:
+        return screenshot.resize(frame.size, Image.Resampling.BICUBIC, box=frame.region)
+    screenshot.load()
+    whole, edges = (
+        Image.new(screenshot.mode, frame.size, None),
+        [top + (bottom - top) * n / _BANDS for n in range(_BANDS + 1)],
+    )
+
+    def fill(band: int) -> None:
+        box = (left, edges[band], right, edges[band + 1])
+        pixels = screenshot.resize((width, height // _BANDS), Image.Resampling.BICUBIC, box=box)
+        whole.paste(pixels, (0, band * pixels.height))
+
+    with ThreadPoolExecutor(_BANDS) as pool:
+        list(pool.map(fill, range(_BANDS)))
+    return whole
 
 
 def fingerprint(screenshot: Image.Image) -> str:

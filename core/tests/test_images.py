@@ -1,10 +1,14 @@
 import io
+from random import Random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from pointwright.errors import PointwrightError
-from pointwright.images import from_base64, image_size, load_image, to_data_url
+from pointwright.geometry import Box, Frame, Size
+from pointwright.images import from_base64, image_size, load_image, to_data_url, view
 
 
 def encoded(image, format="PNG", **options):
@@ -55,3 +59,12 @@ def test_base64_is_read_bare_wrapped_or_as_a_data_url():
     assert from_base64("YWJj") == from_base64("YW\r\nJj\n") == from_base64(to_data_url(b"abc")) == b"abc"
     with pytest.raises(PointwrightError, match="base64"):
         from_base64("http://127.0.0.1/shot.png")
+
+
+@settings(max_examples=12)
+@given(st.integers(1500, 2600), st.integers(1400, 1900), st.integers(8, 70), st.booleans())
+def test_resizing_in_bands_gives_the_pixels_of_one_resize(width, height, cells, zoomed):
+    noise = Image.frombytes("L", (width, height), Random(0).randbytes(width * height))
+    region = Box(width / 4, height / 4, width * 0.75, height * 0.75) if zoomed else Box(0, 0, width, height)
+    size = Size(1792, 28 * cells)
+    assert view(noise, Frame(region, size)).tobytes() == noise.resize(size, Image.Resampling.BICUBIC, region).tobytes()
