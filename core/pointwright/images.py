@@ -40,7 +40,9 @@ def image_size(source: ImageSource) -> Size:
 def view(screenshot: Image.Image, frame: Frame) -> Image.Image:
     """The pixels of a frame. A large one is resized in bands, on several cores, which gives the same pixels."""
     (left, top, right, bottom), (width, height) = frame
-    if height % _BANDS or max(frame.region.width * frame.region.height, frame.size.area) < _WORTH_BANDS:
+    # Where height shrinks much more than width, Pillow swaps its two passes, and a band would round differently.
+    in_order = (left, right) == (0, width) or screenshot.height <= 2 * (screenshot.width - width)
+    if height % _BANDS or frame.region.width * frame.region.height < _WORTH_BANDS or not in_order:
         return screenshot.resize(frame.size, Image.Resampling.BICUBIC, box=frame.region)
     screenshot.load()
     whole, edges = (

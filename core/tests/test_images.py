@@ -61,10 +61,16 @@ def test_base64_is_read_bare_wrapped_or_as_a_data_url():
         from_base64("http://127.0.0.1/shot.png")
 
 
-@settings(max_examples=12)
-@given(st.integers(1500, 2600), st.integers(1400, 1900), st.integers(8, 70), st.booleans())
-def test_resizing_in_bands_gives_the_pixels_of_one_resize(width, height, cells, zoomed):
+@settings(max_examples=20)
+@given(
+    st.integers(2400, 4000),
+    st.integers(1400, 3600),
+    st.sampled_from([1024, 1792, None]),
+    st.integers(8, 70),
+    st.booleans(),
+)
+def test_resizing_in_bands_gives_the_pixels_of_one_resize(width, height, seen_width, cells, zoomed):
     noise = Image.frombytes("L", (width, height), Random(0).randbytes(width * height))
     region = Box(width / 4, height / 4, width * 0.75, height * 0.75) if zoomed else Box(0, 0, width, height)
-    size = Size(1792, 28 * cells)
-    assert view(noise, Frame(region, size)).tobytes() == noise.resize(size, Image.Resampling.BICUBIC, region).tobytes()
+    size = Size(seen_width or width, 28 * cells)
+    assert view(noise, Frame(region, size)) == noise.resize(size, Image.Resampling.BICUBIC, region)
