@@ -11,6 +11,7 @@ from transformers import GradientCheckpointingLayer
 from pointwright.chat import Caller, Chat, Reply, Sampling, images_of
 from pointwright.errors import EngineError, PointwrightError
 from pointwright.models import Model
+from pointwright.vlm.cpu import keep_few_kernels
 from pointwright.vlm.decoding import Decoder
 from pointwright.vlm.network import Network, Prefix
 from pointwright.vlm.recent import RecentPrefixes
@@ -24,6 +25,7 @@ _Result = TypeVar("_Result")
 
 class EmbeddedEngine:
     def __init__(self, model: Model, cached_screenshots: int | None = None) -> None:
+        keep_few_kernels()
         self._max_tokens = model.max_tokens
         self._recent = RecentPrefixes(cached_screenshots)
         # Each thread that runs torch gets its own OpenMP team, and several teams slow each other down.

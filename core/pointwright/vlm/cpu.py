@@ -1,6 +1,7 @@
 """Faster routes for bf16 on a CPU, where torch's fused attention and tanh GELU run far below its matmuls."""
 
 import ctypes
+import os
 import platform
 from typing import Any
 
@@ -11,6 +12,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 _MOST_KEYS = 2048  # Beyond this, scores outgrow the cache and the fused kernel wins.
 _QUERIES_A_BLOCK = 256
 _LENGTH_STEP = 64
+_KERNELS_KEPT = 96
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -68,6 +70,12 @@ def fuse_tower_gelu(module: torch.nn.Module) -> None:
     for part in module.modules():
         if type(part).__name__ == "Idefics3VisionMLP" and part.config.hidden_act == "gelu_pytorch_tanh":  # type: ignore[union-attr]
             fuse(part)
+
+
+def keep_few_kernels() -> None:
+    """Each length of prompt compiles kernels, and a thousand of those take half a gigabyte. Call it before any."""
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, str(_KERNELS_KEPT))
 
 
 def keep_freed_memory() -> None:
