@@ -1,1 +1,1 @@
-"""The browser: starting it, and reading the controls of a live page."""
+"""Reading and driving a user interface."""

@@ -5,7 +5,7 @@ import base64
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
@@ -28,7 +28,7 @@ def installed_chromium() -> str | None:
 
 
 @asynccontextmanager
-async def open_chromium(*, visible: bool = False) -> AsyncIterator[Browser]:
+async def open_chromium(*, visible: bool = False, flags: Sequence[str] = ()) -> AsyncIterator[Browser]:
     if visible and sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise PointwrightError(
             "This opens a browser window, and there is no display. Run it on a desktop, or use `ssh -X`."
@@ -37,7 +37,7 @@ async def open_chromium(*, visible: bool = False) -> AsyncIterator[Browser]:
         try:
             # Ctrl-C is ours to handle: a recording still has to be saved.
             browser = await playwright.chromium.launch(
-                executable_path=installed_chromium(), headless=not visible, handle_sigint=False
+                executable_path=installed_chromium(), headless=not visible, args=flags, handle_sigint=False
             )
         except Error as error:
             raise PointwrightError(
@@ -52,7 +52,7 @@ class Camera:
 
     def __init__(self, page: Page, session: CDPSession) -> None:
         self.page = page
-        self._session = session
+        self.session = session
 
     @classmethod
     async def on(cls, page: Page) -> Self:
@@ -60,7 +60,7 @@ class Camera:
 
     async def set_screen(self, viewport: Size, scale: float) -> None:
         metrics = {**viewport._asdict(), "deviceScaleFactor": scale, "mobile": False}
-        await self._session.send("Emulation.setDeviceMetricsOverride", metrics)
+        await self.session.send("Emulation.setDeviceMetricsOverride", metrics)
 
     async def until_drawn(self) -> None:
         """After a scroll, a screenshot can still show the old position until the next frames are drawn."""
@@ -69,9 +69,9 @@ class Camera:
             await asyncio.wait_for(asyncio.gather(*frames, return_exceptions=True), 2)
 
     async def collect_garbage(self) -> None:
-        await self._session.send("HeapProfiler.collectGarbage")
+        await self.session.send("HeapProfiler.collectGarbage")
 
     async def png(self) -> bytes:
         return base64.b64decode(
-            (await self._session.send("Page.captureScreenshot", {"optimizeForSpeed": True}))["data"]
+            (await self.session.send("Page.captureScreenshot", {"optimizeForSpeed": True}))["data"]
         )

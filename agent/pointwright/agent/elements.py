@@ -100,8 +100,12 @@ async def _place_frame(frame: PageFrame, mask: list[str]) -> dict[str, Any]:
 
 @cache
 def _function(parameters: str, call: str) -> str:
-    body = "\n".join(_script(name) for name in ("tree", "sight", "naming", "secrets", "survey"))
-    return f"({parameters}) => {{\n{body}\nreturn {call};\n}}"
+    return f"({parameters}) => {{\n{collector_source()}\n{_script('survey')}\nreturn {call};\n}}"
+
+
+def collector_source() -> str:
+    """What labelling and the agent share. Each adds `isRevealed` for text and `isOperated` for further controls."""
+    return "\n".join(_script(name) for name in ("tree", "sight", "naming", "secrets", "controls"))
 
 
 def _script(name: str) -> str:

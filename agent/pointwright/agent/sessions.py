@@ -5,6 +5,7 @@ import os
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from playwright.async_api import Browser, BrowserContext, Error, Page
@@ -19,7 +20,10 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def origin_of(url: str) -> str:
-    parts = urlsplit(url)
+    """An address that is not on the web, such as a local file's, is an origin of its own."""
+    parts = urlsplit(url.removeprefix("blob:"))
+    if parts.scheme not in _DEFAULT_PORTS:
+        return parts._replace(query="", fragment="").geturl()
     port = "" if parts.port in (None, _DEFAULT_PORTS.get(parts.scheme)) else f":{parts.port}"
     return f"{parts.scheme}://{parts.hostname or ''}{port}"
 
@@ -39,19 +43,26 @@ def web_url(text: str) -> str:
     raise PointwrightError(f"{text} is not a web address. Write it like http://localhost:3000.")
 
 
+def any_url(text: str) -> str:
+    return text.strip() if text.strip().lower().startswith(("file:", "data:", "about:")) else web_url(text)
+
+
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "pointwright"
+
+
 def session_path(url: str) -> Path:
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-    return state / "pointwright/sessions" / f"{quote(origin_of(url), safe='')}.json"
+    return state_folder() / "sessions" / f"{quote(origin_of(url), safe='')[:200]}.json"
 
 
-async def open_context(browser: Browser, url: str, *, service_workers: bool = True) -> BrowserContext:
+async def open_context(browser: Browser, url: str, *, service_workers: bool = True, **options: Any) -> BrowserContext:
     """A context ready for the collector, and signed in to `url` if a session was saved."""
     path = session_path(url)
     context = await browser.new_context(
         storage_state=read_json(path) if path.exists() else None,
         no_viewport=True,
-        accept_downloads=False,
         service_workers="allow" if service_workers else "block",
+        **{"accept_downloads": False} | options,
     )
     await watch_pages(context)
     return context

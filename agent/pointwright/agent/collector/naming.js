@@ -52,7 +52,7 @@ function phrasesIn(root, skips) {
   const phrases = [];
   walk(root, (node) => {
     if (node.nodeType !== Node.TEXT_NODE) return node === root || !skips(node);
-    if (!isLegible(node)) return;
+    if (!isLegible(node) || !isRevealed(node)) return;
     const [last, rect] = [phrases.at(-1), rectOf(node)];
     const shared = last && overlap(rectOf(last.nodes.at(-1)), rect);
     if (last && shared[2] - shared[0] > -1 && height(shared) > height(rect) / 2) last.nodes.push(node);

@@ -17,14 +17,21 @@ function containerOf(node) {
 
 const clipOf = remember((node) => clipInside(containerOf(node)));
 
+function clipsItsContent(node) {
+  const style = styleOf(node);
+  if (style.overflow === "visible" || ["inline", "contents"].includes(style.display)) return false;
+  return node !== document.body || styleOf(document.documentElement).overflow !== "visible"; // Or it scrolls the page.
+}
+
+function clipRect(node) {
+  const [[left, top, right, bottom], style] = [rectOf(node), styleOf(node)];
+  const [x, y] = [style.overflowX !== "visible", style.overflowY !== "visible"];
+  return [x ? left : -Infinity, y ? top : -Infinity, x ? right : Infinity, y ? bottom : Infinity];
+}
+
 const clipInside = remember((node) => {
   if (!node || node === document.documentElement) return VIEWPORT;
-  const style = styleOf(node);
-  const scrollsThePage = node === document.body && styleOf(document.documentElement).overflow === "visible";
-  if (style.overflow === "visible" || scrollsThePage || ["inline", "contents"].includes(style.display)) return clipOf(node);
-  const [left, top, right, bottom] = rectOf(node);
-  const [x, y] = [style.overflowX !== "visible", style.overflowY !== "visible"];
-  return overlap(clipOf(node), [x ? left : -Infinity, y ? top : -Infinity, x ? right : Infinity, y ? bottom : Infinity]);
+  return clipsItsContent(node) ? overlap(clipOf(node), clipRect(node)) : clipOf(node);
 });
 
 const isTurned = remember((node) => {

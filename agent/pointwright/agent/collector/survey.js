@@ -1,17 +1,18 @@
 // One pass over a document. `survey` lists its controls; `placeFrame` carries a child frame's list into it.
 
 const LARGEST_ICON = 120;
+// A label is checked against the pixels later, and needs a control that looks like one.
+const isRevealed = () => true;
+const isOperated = () => false;
 
 function scan(selectors) {
   const maskSelector = selectors.join(", ");
-  const page = { controls: [], floaters: [], texts: [], icons: [], masks: [], roots: [document] };
+  const page = { floaters: [], texts: [], icons: [], masks: [], roots: [document] };
   page.isMasked = remember(
     (node) => Boolean(node) && (isPassword(node) || (maskSelector && node.matches(maskSelector)) || page.isMasked(parentOf(node))),
   );
-  const pointers = [];
-  walk(document.documentElement, (node) => {
+  const found = findControls((node) => {
     if (node.nodeType === Node.TEXT_NODE) {
-      if (!node.data.trim()) return;
       const drawn = overlap(rectOf(node), clipInside(parentOf(node)));
       if (page.isMasked(parentOf(node))) page.masks.push(drawn);
       else if (area(drawn) && isDrawn(parentOf(node))) page.texts.push(node.data);
@@ -27,39 +28,10 @@ function scan(selectors) {
       if (style.visibility === "visible") page.masks.push(drawn());
       if (isPassword(node) && isDrawn(node) && area(rectOf(node))) page.hasPassword = true;
     } else if (node.matches("input, select, textarea") && area(drawn())) page.texts.push(builtInText(node), shownValue(node));
-    if (declaredRole(node)) page.controls.push(node);
-    else if (node.localName === "label" && node.control?.checkVisibility() === false) page.controls.push(node.control);
-    else if (node.hasAttribute("onclick") || (style.cursor === "pointer" && parentOf(node) && styleOf(parentOf(node)).cursor !== "pointer")) {
-      pointers.push(node);
-    }
   });
-  // Something merely clickable counts, unless it is part of a real control, its label or its bare wrapper.
-  const around = new Set();
-  for (const control of page.controls) closest(parentOf(control), (step) => around.has(step) || !around.add(step));
-  const hasOwnWords = (node) => node !== document.body && phrasesIn(node, (part) => declaredRole(part) || part.control).length;
-  const isPlain = (node) => !node.control && !closest(node, declaredRole) && (!around.has(node) || hasOwnWords(node));
-  page.controls = [...new Set([...page.controls, ...pointers.filter(isPlain)])];
   const isVeil = ([node, drawn]) => node.matches(":modal") || (area(drawn) > 0.9 * area(VIEWPORT) && isVeilFill(styleOf(node)));
   page.isVeiled = page.floaters.some(isVeil);
-  page.isWrapper = (node) => around.has(node);
-  return { ...page, ...findSecrets(page.roots, selectors), phrasesOf: remember((record) => phrasesIn(record, page.isMasked)) };
-}
-
-// What a person takes for the control. A custom checkbox hides its input and draws its label.
-function faceOf(node) {
-  const visible = (part) => isDrawn(part) && area(rectOf(part)) > 4 && !isSqueezedAway(part);
-  if (visible(node)) return node;
-  if (!["checkbox", "radio", "file"].includes(node.type)) return undefined;
-  const liesOverItsPicture = Math.min(width(rectOf(node)), height(rectOf(node))) > 8 && visible(parentOf(node));
-  return [...node.labels].find(visible) ?? (liesOverItsPicture && styleOf(node).visibility === "visible" ? node : undefined);
-}
-
-function outline(face) {
-  if (styleOf(face).display !== "inline" || PICTURES.includes(face.localName)) return rectOf(face);
-  // The rectangle around a wrapped link has other things in its middle, so its longest line stands for it.
-  const blocks = [...face.children].filter((child) => styleOf(child).display !== "inline" || PICTURES.includes(child.localName));
-  const line = largest(linesOf(face));
-  return blocks.map(rectOf).filter((rect) => height(rect) > height(line) || !area(line)).reduce(union, area(line) ? line : rectOf(face));
+  return { ...page, ...found, ...findSecrets(page.roots, selectors), phrasesOf: remember((record) => phrasesIn(record, page.isMasked)) };
 }
 
 function phrasesProblem(phrases, page) {
@@ -79,17 +51,7 @@ function phrasesProblem(phrases, page) {
 function describe(node, page) {
   const face = faceOf(node);
   if (!face) return null;
-  const role = declaredRole(node) ?? "button";
-  const isField = FIELD_ROLES.includes(role);
-  const picture = face.querySelector("svg, img");
-  const unseen = tidy(node.ariaLabel || unseenName(node));
-  let phrases = isField || face !== node ? labelPhrases(node, role, page.isMasked) : ownPhrases(node, page.isMasked);
-  // A number on an icon is a badge, not its name.
-  if (picture && (node.ariaLabel || node.title) && !/\p{L}/u.test(spell(phrases))) phrases = [];
-  if (isField && !phrases.length && !unseen) phrases = phrasesBeside(node, role, page.isMasked);
-  phrases = leading(phrases);
-  const lastResort = unseen ? "" : node.localName === "select" ? shownValue(node) : isField ? "" : symbolOn(node);
-  const text = withoutShortcut(tidy(spell(phrases) || builtInText(node) || lastResort)).replace(/(?<=.)\s*[:*]+$/, "");
+  const { role, isField, picture, unseen, phrases, text } = wordsOf(node, face, page.isMasked);
   const lettering = !isField && phrases.length ? largest(phrases.flatMap((phrase) => phrase.nodes).flatMap(linesOf)) : null;
 
   let rect = outline(face);
@@ -111,11 +73,7 @@ function describe(node, page) {
     name: spoken !== text && page.hintsAtSecret(spoken) ? text : spoken,
     form: isField ? "field" : text || !(isSmall || face.querySelector("svg")) ? "label" : "icon",
     ink: lettering ?? (glyph || box),
-    states: [
-      ...["disabled", "checked"].filter((state) => node.matches(`:${state}`)),
-      ...["disabled", "checked", "expanded", "selected"].filter((state) => node.getAttribute(`aria-${state}`) === "true"),
-      ...(opensMenu(node) ? ["haspopup"] : []),
-    ],
+    states: statesOf(node),
     concept: face.querySelector("[data-concept]")?.getAttribute("data-concept") ?? null,
     ...recordOf(node, page, !problem),
   };
@@ -163,14 +121,9 @@ const placeFrame = (owner, selectors, inner) =>
     const nothing = { elements: [], text: "", icons: [], masks: [] };
     if (!isDrawn(owner) || !area(outer) || page.isMasked(owner)) return nothing;
     if (!inner || (isTurned(owner) && inner.masks.length)) return { ...nothing, masks: [drawn].filter(area) };
-    // The ratio of drawn to laid-out size takes in every transform and zoom above the frame.
-    const [style, stretchX, stretchY] = [styleOf(owner), width(outer) / owner.offsetWidth, height(outer) / owner.offsetHeight];
-    const [before, above, after] = ["Left", "Top", "Right"].map(
-      (side) => parseFloat(style[`padding${side}`]) + parseFloat(style[`border${side}Width`]),
-    );
-    const fit = (owner.offsetWidth - before - after) / inner.width;
-    const place = (rect) =>
-      rect.map((value, index) => (index % 2 ? outer[1] + (above + value * fit) * stretchY : outer[0] + (before + value * fit) * stretchX));
+    const inside = insideOf(owner);
+    const fit = [1, height(outer) / owner.offsetHeight / (width(outer) / owner.offsetWidth)].map((skew) => (skew * width(inside)) / inner.width);
+    const place = (rect) => rect.map((value, index) => inside[index % 2] + value * fit[index % 2]);
     const elements = inner.elements.map((element) => {
       const ink = place(element.ink);
       if (element.problem === "offscreen") return element;

@@ -1,0 +1,112 @@
+"""Chromium as a surface. Playwright runs on a thread of its own, so pages are served while a model thinks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from anyio.from_thread import start_blocking_portal
+
+from pointwright.actions import Action, Expect, parse_action
+from pointwright.agent.aliases import Aliases
+from pointwright.agent.browser.tabs import Screen
+from pointwright.agent.browser.window import Window, open_window
+from pointwright.agent.folder import Folder
+from pointwright.agent.observation import Observation
+from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
+from pointwright.agent.secrets import Secret, Secrets
+from pointwright.agent.sessions import any_url, origin_of
+from pointwright.agent.surface import Aim, Gate, carry_out, resolve
+from pointwright.errors import PointwrightError
+from pointwright.geometry import Size
+from pointwright.grounding import Grounder
+
+_Result = TypeVar("_Result")
+
+
+class Browser:
+    def __init__(self, start: Callable[[], Any], grounder: Grounder | None) -> None:
+        """Use `Browser.open`."""
+        self._grounder, self._closed = grounder, False
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            self._window: Window = stack.enter_context(self._portal.wrap_async_context_manager(start()))
+            self._stack = stack.pop_all()
+        self.secrets, self.start_url = self._window.secrets, self._window.start_url
+
+    @classmethod
+    def open(
+        cls,
+        url: str,
+        *,
+        viewport: tuple[int, int] = (1280, 720),
+        scale: float = 1,
+        theme: Literal["light", "dark"] = "light",
+        language: str | None = None,
+        show: bool = False,
+        timeout: float = 10,
+        folder: str | Path | None = None,
+        secrets: Mapping[str, str | Secret] | None = None,
+        aliases: Mapping[str, str | Sequence[str]] | None = None,
+        grounder: Grounder | None = None,
+    ) -> Self:
+        """`timeout` is the seconds that an action may take to land, and then to settle. `folder` holds files to upload
+        and takes downloads. `grounder` resolves an `element_desc`."""
+        url, screen = any_url(url), Screen(Size(*viewport), scale, theme, language, show)
+        given = {name: each if isinstance(each, Secret) else Secret(each) for name, each in (secrets or {}).items()}
+        known = Secrets({name: Secret(each.value, origin_of(any_url(each.origin or url))) for name, each in given.items()})
+        files, names = Folder(Path(folder) if folder else None), Aliases(aliases or {})
+        return cls(lambda: open_window(url, screen, timeout, files, known, names), grounder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closed = True
+        self._stack.close()
+
+    def act(self, action: Action | Mapping[str, Any]) -> Outcome:
+        """A program's own action, which no permissions bind. A failure is an outcome, and never raised."""
+        self.supervise(None)
+        try:
+            parsed = parse_action(action)
+        except PointwrightError as error:
+            return Outcome("BAD_ACTION", "not_delivered", "resolve", self.secrets.hide(str(error)))
+        try:
+            aim = resolve(self, parsed, None, self._grounder)
+        except Refusal as refusal:
+            return Outcome.refused(refusal, "resolve")
+        except SurfaceLost as error:
+            return Outcome("CRASHED", "not_delivered", "resolve", str(error))
+        return carry_out(self, aim)
+
+    def observe(self) -> Observation:
+        return self._run(self._window.observe)
+
+    def aim(self, action: Action) -> Aim:
+        return self._run(self._window.aim, action)
+
+    def deliver(self, aim: Aim) -> Outcome:
+        return self._run(self._window.deliver, aim)
+
+    def holds(self, expect: Expect, aim: Aim, seconds: float) -> bool:
+        return self._run(self._window.holds, expect, aim, seconds)
+
+    def supervise(self, gate: Gate | None) -> None:
+        self._window.checkpoint.gate = gate
+
+    def renew_session(self) -> None:
+        self._run(self._window.renew_session)
+
+    def _run(self, work: Callable[..., Awaitable[_Result]], *arguments: object) -> _Result:
+        if self._closed:
+            raise SurfaceLost("The browser is closed. Open another.")
+        result = self._portal.start_task_soon(work, *arguments)
+        try:
+            return result.result()
+        finally:
+            result.cancel()  # After Ctrl-C.

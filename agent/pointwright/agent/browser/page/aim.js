@@ -1,0 +1,131 @@
+// From a ref or a point to one pinned element, and to a spot where input reaches it.
+
+const SPOTS = [[0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.2], [0.5, 0.8], [0.1, 0.1], [0.9, 0.9]];
+const SIGNED = ["role", "name", "state", "surroundings", "link or key"];
+const refuse = (code, reason) => ({ refusal: [code, reason] });
+
+function topmostAt(point) {
+  let hit = document.elementFromPoint(...point);
+  for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(...point)) && inner !== hit; ) hit = inner;
+  return hit;
+}
+
+const controlAround = (hit) => closest(hit, declaredRole) ?? closest(hit, (step) => step.localName === "label")?.control ?? closest(hit, looksClickable);
+// A card's middle can belong to a button inside it.
+function reaches(hit, node, face) {
+  const owner = closest(hit, (step) => step === node || step === face || declaredRole(step) || step.control === node || step.hasAttribute("onclick"));
+  return Boolean(owner) && (owner === node || owner === face || owner.control === node);
+}
+
+const spotsIn = (rect) => SPOTS.map(([across, down]) => [rect[0] + width(rect) * across, rect[1] + height(rect) * down]);
+const freeSpot = (node, face, rect) => spotsIn(rect).find((spot) => reaches(topmostAt(spot), node, face));
+
+function nameOfCover(hit) {
+  const cover = closest(hit, (step) => /fixed|sticky|absolute/.test(styleOf(step).position)) ?? hit;
+  const words = cover && spell(phrasesIn(cover, isPassword)).slice(0, 80);
+  return cover ? `a ${cover.role ?? cover.localName}${words ? ` that says "${words}"` : /^[\w-]{1,24}$/.test(cover.id) ? ` (#${cover.id})` : ""}` : "the edge of the page";
+}
+
+function differenceOf({ node, twinned, signature }) {
+  if (!node.isConnected) return "is no longer on the page";
+  if (!signature) return null;
+  if (!faceOf(node)) return "is no longer shown";
+  const changed = signatureOf(node, identify(node), twinned).findIndex((part, index) => part !== signature[index]);
+  return changed < 0 ? null : `has changed its ${SIGNED[changed]}`;
+}
+
+function pin(slot, entry, spot) {
+  const { node } = entry;
+  const face = faceOf(node) ?? node;
+  kept.pins[slot] = { ...entry, face, spot, drawnAt: rectOf(face) };
+  if (node.closest(":disabled:not(fieldset)") || node.ariaDisabled === "true") kept.pins[slot].isDisabled = true;
+  const row = (control) => controlRow(control, identify(control), outline(faceOf(control) ?? control), true);
+  // Enter in a field presses its form's first submit button.
+  const submitter = node.localName === "input" && [...(node.form?.elements ?? [])].find((other) => other.type === "submit");
+  const isBare = !entry.signature;
+  return {
+    row: isBare ? null : row(node), submitter: submitter ? row(submitter) : null,
+    kind: node.localName === "select" ? (node.size > 1 || node.multiple ? "list" : "dropdown") : entryKind(node),
+    disabled: Boolean(kept.pins[slot].isDisabled),
+  };
+}
+
+function entryKind(node) {
+  if (node.matches("input") && /^(date|time|month|week|datetime-local|range|color)$/.test(node.type)) return "picker";
+  if (node.matches("input:read-only, textarea:read-only") && !INPUT_ROLES[node.type]) return "readonly";
+  return node.matches("input:read-write, textarea") || node.isContentEditable ? "text" : "other";
+}
+
+function pinRef(slot, id, index) {
+  const snapshot = kept.snapshots.get(id);
+  if (!snapshot || snapshot.place !== placeNow()) return refuse("STALE_REF", "The page has navigated since that snapshot.");
+  let entry = snapshot.listed[index];
+  // Only an id vouches for an element that was drawn again. Rows reuse theirs, and look alike.
+  if (!entry.node.isConnected && entry.node.id && !entry.twinned) {
+    const heirs = [...document.querySelectorAll(`#${CSS.escape(entry.node.id)}`)].map((node) => ({ ...entry, node }));
+    const fitting = heirs.filter((heir) => !recordAround(parentOf(heir.node)) && !differenceOf(heir));
+    if (fitting.length > 1) return refuse("AMBIGUOUS_TARGET", `That element was replaced by ${fitting.length} alike.`);
+    entry = fitting[0] ?? entry;
+  }
+  const difference = differenceOf(entry);
+  return difference ? refuse("STALE_REF", `That element ${difference}.`) : pin(slot, entry);
+}
+
+const entryOf = (node) => ({ node, signature: isControl(node) && faceOf(node) ? signatureOf(node, identify(node), false) : null });
+
+// `moved` is null where the snapshot listed no control at the point, so that pixels must tell.
+function pinPoint(slot, id, point) {
+  const hit = topmostAt(point);
+  if (!hit) return refuse("NOT_FOUND", "That point is outside the page.");
+  const [node, snapshot] = [controlAround(hit) ?? hit, kept.snapshots.get(id)];
+  const listed = snapshot?.listed.find((entry) => entry.node === node);
+  const wasThere = listed && snapshot.listed.filter((entry) => within(entry.rect, point));
+  const moved = !snapshot || snapshot.place !== placeNow() || (wasThere?.length ? !wasThere.includes(listed) || Boolean(differenceOf(listed)) : null);
+  return { ...pin(slot, entryOf(node), point), moved };
+}
+
+const pinFocus = (slot) => pin(slot, entryOf(focused() ?? document.documentElement));
+
+// The point in the child frame's own pixels, if the child is what lies there. Without a point, whether it has the focus.
+function enterFrame(owner, point) {
+  if (!point) return focused() === owner ? { inside: insideOf(owner) } : null;
+  return topmostAt(point) === owner ? { inside: insideOf(owner) } : null;
+}
+
+function spotOn(slot, mayScroll) {
+  const entry = kept.pins[slot];
+  const difference = entry ? differenceOf(entry) : "is no longer on the page";
+  if (difference) return refuse(entry?.spot ? "SCREEN_MOVED" : "STALE_REF", `That element ${difference}.`);
+  const { node, face } = entry;
+  entry.drawnAt = rectOf(face);
+  if (entry.spot) return reaches(topmostAt(entry.spot), node, face) ? { spot: entry.spot } : refuse("SCREEN_MOVED", "Something else is at that point now.");
+  const shown = overlap(outline(face), clipOf(face));
+  const spot = area(shown) && freeSpot(node, face, shown);
+  if (spot) return { spot };
+  if (mayScroll) return face.scrollIntoView({ block: "center", inline: "center", behavior: "instant" }), { scrolled: true };
+  return refuse("COVERED", `It is under ${nameOfCover(area(shown) ? topmostAt(middle(shown)) : null)}. Close that first.`);
+}
+
+// From a share of the child frame's width and height to a spot in this document.
+function spotOnFrame(owner, shares, mayScroll) {
+  const inside = insideOf(owner);
+  const spot = [inside[0] + width(inside) * shares[0], inside[1] + height(inside) * shares[1]];
+  kept.pins.first = { node: owner, face: owner, drawnAt: rectOf(owner) }; // Input that lands in this document has missed.
+  if (isTurned(owner)) return refuse("COVERED", "It is in a rotated frame. Use a point.");
+  if (within(clipOf(owner), spot) && topmostAt(spot) === owner) return { spot };
+  if (!mayScroll) return refuse("COVERED", `It is under ${nameOfCover(topmostAt(spot))}. Close that first.`);
+  owner.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+  const { left, top, height: tall, width: wide } = owner.getBoundingClientRect();
+  scrollBy({ left: left + wide * shares[0] - innerWidth / 2, top: top + tall * shares[1] - innerHeight / 2, behavior: "instant" });
+  return { scrolled: true };
+}
+
+const viewSize = () => [innerWidth, innerHeight];
+const isPinned = (hit) => {
+  const entry = kept.pins.first;
+  return Boolean(entry) && reaches(hit, entry.node, entry.face) && !differenceOf(entry);
+};
+const hasMoved = () => {
+  const { face, drawnAt } = kept.pins.first;
+  return face.isConnected && area(rectOf(face)) > 0 && !within(rectOf(face), middle(drawnAt));
+};

@@ -1,0 +1,106 @@
+// One observation of a document: its controls and text, what is in view first, and the boxes that show a secret.
+
+const SNAPSHOTS_KEPT = 8;
+const BULLETS = "••••••";
+
+const distanceFromView = (rect) => Math.max(0, rect[1] - VIEWPORT[3], -rect[3], rect[0] - VIEWPORT[2], -rect[2]);
+
+// All that is in view, then the nearest of the rest while there is room. It returns them in the page's order.
+function nearest(things, room, rectOfThing, cost) {
+  const ranked = things.map((thing, order) => ({ thing, order, distance: distanceFromView(rectOfThing(thing)) }));
+  const chosen = [];
+  for (const each of ranked.sort((a, b) => a.distance - b.distance)) {
+    if (room <= 0 && (each.distance || room < -4 * cost.limit)) return [inOrder(chosen), true];
+    const spent = cost.of(each.thing);
+    if (spent) chosen.push(each);
+    room -= spent;
+  }
+  return [inOrder(chosen), false];
+}
+const inOrder = (chosen) => chosen.sort((a, b) => a.order - b.order).map((each) => each.thing);
+
+function listControls(controls, floaters, limit) {
+  const faces = new Map();
+  const isReachable = (node) => {
+    const face = faceOf(node);
+    return face && canReach(rectOf(face), reachOf(face)) && faces.set(node, face) ? 1 : 0;
+  };
+  const [nodes, partial] = nearest(controls, limit, rectOf, { of: isReachable, limit });
+  const listed = nodes.map((node) => ({ node, face: faces.get(node), known: identify(node, faces.get(node)) }));
+  const twins = Map.groupBy(listed, ({ known }) => `${known.name}\n${known.context}`);
+  for (const each of listed) {
+    const { node, face, known } = each;
+    const rect = outline(face);
+    const shown = overlap(rect, clipOf(face));
+    const isOverlaid = ([floater, drawn]) => within(drawn, middle(shown)) && !holds(floater, face) && !holds(face, floater);
+    const isCovered = area(shown) > 0 && (floaters.some(isOverlaid) || isSunk(face)) && !freeSpot(node, face, shown);
+    each.twinned = twins.get(`${known.name}\n${known.context}`).length > 1;
+    each.signature = signatureOf(node, known, each.twinned);
+    each.rect = area(shown) ? shown : rect;
+    each.row = controlRow(node, known, each.rect, area(shown) > 0, isCovered ? ["covered"] : []);
+  }
+  return [listed, partial];
+}
+
+const lineOf = remember((node) => (/^(inline|contents|table-cell)/.test(styleOf(node).display) && parentOf(node) ? lineOf(parentOf(node)) : node));
+
+function listText(texts, lids, limit) {
+  const length = (text) => (isReadable(text) && !isBuried(text, lids) ? text.data.length : 0);
+  const [nodes, partial] = nearest(texts, limit, (text) => rectOf(parentOf(text)), { of: length, limit });
+  let [whole, last] = ["", null];
+  for (const text of nodes) {
+    const touches = last && width(overlap(rectOf(last), rectOf(text).map((value, index) => value + (index < 2 ? -1 : 1)))) && height(overlap(rectOf(last), rectOf(text)));
+    whole += (last && lineOf(parentOf(last)) === lineOf(parentOf(text)) ? (touches ? "" : " ") : "\n") + text.data.replace(/\s+/g, " ");
+    last = text;
+  }
+  const lines = whole.split("\n").map(tidy).filter(Boolean).join("\n");
+  return [lines.slice(0, 5 * limit), partial || lines.length > 5 * limit];
+}
+
+// `secrets` are only those that this document is known to show already.
+function findMasks(texts, fields, secrets) {
+  const passwords = fields.filter((field) => isPassword(field) && field.value);
+  const hidden = [...secrets, ...passwords.map((field) => field.value).filter((value) => value.length > 3)];
+  if (!passwords.length && !hidden.length) return { masks: [], hidden };
+  const shows = (text) => hidden.some((secret) => text.includes(secret) || tidy(text).includes(tidy(secret)));
+  const lines = Map.groupBy(texts, (text) => lineOf(parentOf(text))).values();
+  // A secret can be spread over several elements, and then its whole line goes.
+  const showing = [...lines].flatMap((line) => (line.some((text) => shows(text.data)) ? line.filter((text) => shows(text.data)) : shows(line.map((text) => text.data).join("")) ? line : []));
+  const open = fields.filter((field) => field.type !== "password" && (passwords.includes(field) || shows(field.value)));
+  const masks = [...showing.map((text) => overlap(rectOf(text), clipInside(parentOf(text)))), ...open.map((field) => overlap(rectOf(field), clipOf(field)))];
+  return { masks: masks.filter(area), hidden };
+}
+
+function look(id, limits, secrets) {
+  const [texts, fields, floaters, dialogs] = [[], [], [], []];
+  const { controls } = !document.documentElement ? { controls: [] } : findControls((node) => {
+    if (node.nodeType === Node.TEXT_NODE) return texts.push(node);
+    if (node.localName === "input" || node.localName === "textarea") fields.push(node);
+    else if (node.localName === "dialog" || node.role?.endsWith("dialog")) dialogs.push(node);
+    if (styleOf(node).position !== "static") floaters.push([node, rectOf(node)]);
+  });
+  const [listed, fewerControls] = listControls(controls, floaters.filter(([, rect]) => !distanceFromView(rect)), limits.elements);
+  const [text, lessText] = listText(texts, floaters.filter(([node]) => isLid(node)), limits.characters);
+  const { masks, hidden } = findMasks(texts, fields, secrets);
+  if (id) kept.snapshots.set(id, { place: placeNow(), listed: listed.map(({ node, twinned, signature, rect }) => ({ node, twinned, signature, rect })) });
+  if (kept.snapshots.size > SNAPSHOTS_KEPT) kept.snapshots.delete(kept.snapshots.keys().next().value);
+  // Python hides the secrets that it knows. A password that a person typed is known only here.
+  const typed = hidden.slice(secrets.length);
+  const clean = (value) => (Array.isArray(value) ? value.map(clean) : typeof value === "string" ? typed.reduce((rest, secret) => rest.replaceAll(secret, BULLETS), value) : value);
+  const rows = listed.map(({ row }) => (typed.length ? row.map((value, index) => (index === 0 || index === 4 ? value : clean(value))) : row));
+  return {
+    rows, masks,
+    title: clean(document.title.slice(0, 200)),
+    text: clean(text),
+    dialogs: clean(dialogs.map((dialog) => spell(phrasesIn(dialog, isPassword)).slice(0, limits.characters))),
+    partial: fewerControls || lessText,
+    holdsSecret: hidden.length > 0 || masks.length > 0,
+    size: [innerWidth, innerHeight],
+  };
+}
+
+// Where a child frame is drawn, or null if no scrolling reveals it.
+function frameView(owner) {
+  if (!isDrawn(owner) || isSqueezedAway(owner) || !canReach(rectOf(owner), reachOf(owner))) return null;
+  return { inside: insideOf(owner), shown: overlap(insideOf(owner), clipOf(owner)) };
+}

@@ -1,0 +1,111 @@
+"""What the loop needs of a browser, and the steps from an action to its outcome that every surface shares."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
+
+from pointwright.actions import Action, Drag, Expect, OnPage, Target, Wait
+from pointwright.agent.observation import Control, Observation
+from pointwright.agent.outcome import Outcome, Refusal
+from pointwright.agent.secrets import Secrets
+from pointwright.grounding import Grounder
+
+_SECONDS_FOR_EXPECTED = 3
+_Target = TypeVar("_Target", bound=Target)
+
+
+@dataclass(frozen=True)
+class Aim:
+    """An action with its targets resolved. Nothing has been delivered."""
+
+    action: Action  # With any password replaced by a placeholder.
+    origin: str  # Of the document that it acts on, or that it opens.
+    controls: Sequence[Control] = ()  # Its target, then whatever else it sets off, such as a form's default button.
+    pinned: object = None  # The surface's own record of the targets.
+
+    @property
+    def target(self) -> str:
+        return str(self.controls[0]) if self.controls else ""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Something that is about to leave the application."""
+
+    method: str
+    url: str
+    writes: bool
+    leaves: bool = False  # It loads a whole tab.
+    beacon: bool = False  # Nothing waits for its answer. Most are statistics.
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url.partition('?')[0]}"
+
+
+Gate = Callable[[Request], bool]
+
+
+class Surface(Protocol):
+    secrets: Secrets
+    start_url: str
+
+    def observe(self) -> Observation: ...
+
+    def aim(self, action: Action) -> Aim:
+        """Raises `Refusal`. It may scroll."""
+
+    def deliver(self, aim: Aim) -> Outcome:
+        """At most once, and only if the targets are still what they were. It returns when the page has settled."""
+
+    def holds(self, expect: Expect, aim: Aim, seconds: float) -> bool:
+        """Waits up to `seconds` for it."""
+
+    def supervise(self, gate: Gate) -> None:
+        """From now on, writes and page loads wait for `gate`, which may block to ask a person."""
+
+    def renew_session(self) -> None:
+        """Takes up a session that a person has saved meanwhile."""
+
+
+def resolve(surface: Surface, action: Action, seen: Observation | None, grounder: Grounder | None) -> Aim:
+    """Descriptions are grounded on `seen`, and on a new screenshot if the screen has moved since."""
+    try:
+        return surface.aim(_grounded(action, lambda: seen or surface.observe(), grounder, again=False))
+    except Refusal as refusal:
+        described = [target.element_desc for target in _targets(action) if target.ref is None]
+        if refusal.code != "SCREEN_MOVED" or grounder is None or not all(described):
+            raise
+    return surface.aim(_grounded(action, surface.observe, grounder, again=True))
+
+
+def carry_out(surface: Surface, aim: Aim) -> Outcome:
+    action, outcome = aim.action, surface.deliver(aim)
+    if not isinstance(action, OnPage) or action.expect is None or outcome.delivery == "not_delivered":
+        return outcome
+    seconds = action.seconds if isinstance(action, Wait) else _SECONDS_FOR_EXPECTED
+    return replace(outcome, expected=outcome.code != "CRASHED" and surface.holds(action.expect, aim, seconds))
+
+
+def _targets(action: Action) -> list[Target]:
+    return [action, action.to] if isinstance(action, Drag) else [action] if isinstance(action, Target) else []
+
+
+def _grounded(action: Action, look: Callable[[], Observation], grounder: Grounder | None, *, again: bool) -> Action:
+    wanted = [
+        target.element_desc
+        for target in _targets(action)
+        if target.element_desc and target.ref is None and (again or target.point is None)
+    ]
+    if not wanted or not isinstance(action, Target):
+        return action
+    if grounder is None:
+        raise Refusal("BAD_ACTION", "An element_desc needs a grounder. Give one, or use a ref or a point.")
+    answers = dict(zip(wanted, grounder.locate_all(look().png, wanted), strict=True))
+
+    def placed(target: _Target) -> _Target:
+        answer = answers.get(target.element_desc or "") if target.ref is None else None
+        if answer and not answer.found:
+            raise Refusal("NOT_FOUND", f'The grounder does not see "{target.element_desc}". Scroll, or describe it anew.')
+        return target.model_copy(update={"point": answer.point}) if answer else target
+
+    return placed(action.model_copy(update={"to": placed(action.to)}) if isinstance(action, Drag) else action)
