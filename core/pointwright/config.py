@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -53,6 +53,11 @@ def load_settings(schema: type[Model], path: Path, overrides: Sequence[str] = ()
     return validate(schema, values, path.name)
 
 
+def load_words(path: Path) -> Any:
+    """YAML in which every value is text, so that a button called No or 10 keeps its name."""
+    return _parse_yaml(read_text(path), str(path), _WordLoader)
+
+
 def _apply_override(values: dict[str, Any], override: str) -> None:
     dotted, equals, text = override.partition("=")
     if not equals:
@@ -76,9 +81,13 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _parse_yaml(text: str, where: str) -> Any:
+class _WordLoader(_UniqueKeyLoader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+def _parse_yaml(text: str, where: str, loader: type[_UniqueKeyLoader] = _UniqueKeyLoader) -> Any:
     try:
-        return yaml.load(text, _UniqueKeyLoader)
+        return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise PointwrightError(f"{where} is not valid YAML{line}: {error.problem}. Mend it there.") from None

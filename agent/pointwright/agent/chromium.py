@@ -72,6 +72,4 @@ class Camera:
         await self.session.send("HeapProfiler.collectGarbage")
 
     async def png(self) -> bytes:
-        return base64.b64decode(
-            (await self.session.send("Page.captureScreenshot", {"optimizeForSpeed": True}))["data"]
-        )
+        return base64.b64decode((await self.session.send("Page.captureScreenshot", {"optimizeForSpeed": True}))["data"])

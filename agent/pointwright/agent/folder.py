@@ -18,7 +18,9 @@ class Folder:
             raise PointwrightError(f"There is no folder {path}. Make it, or name another for uploads and downloads.")
 
     def names(self) -> list[str]:
-        return sorted(each.name for each in self.path.glob("[!.]*") if each.is_file())[:_FILES_LISTED] if self.path else []
+        return (
+            sorted(each.name for each in self.path.glob("[!.]*") if each.is_file())[:_FILES_LISTED] if self.path else []
+        )
 
     def require(self) -> Path:
         if self.path is None:
@@ -39,5 +41,7 @@ class Folder:
         """A page names its download, but cannot hide it, overwrite a file or pass it off as the user's instructions."""
         name = Path(re.sub(r"[\\/\0]", "_", suggested).lstrip(".") or "download")
         numbered = (f"{name.stem} ({number}){name.suffix}" for number in itertools.count(2))
-        paths = (self.require() / each for each in itertools.chain([name.name], numbered) if each.lower() != "agents.md")
+        paths = (
+            self.require() / each for each in itertools.chain([name.name], numbered) if each.lower() != "agents.md"
+        )
         return next(path for path in paths if not os.path.lexists(path))

@@ -26,6 +26,7 @@ class Control(NamedTuple):
     context: str = ""  # The row, card or heading that it belongs to.
     options: Sequence[str] = ()  # Of a native drop-down list.
     other_names: Sequence[str] = ()  # Not drawn, so `find` knows them and no model is told.
+    in_record: bool = False  # It is in a row or a list item, and `context` says which.
 
     def __str__(self) -> str:
         return f'{self.role} "{self.name}"' + (f' in "{self.context}"' if self.context else "")
@@ -53,6 +54,7 @@ class Observation:
     scale: float  # Screenshot pixels for one of the layout's.
     elements: Sequence[Control]
     text: str
+    first_line_in_view: int = 0  # Of `text`.
     partial: bool = False  # Some elements or text out of view were left out.
     dialog: Dialog | None = None
     tabs: Sequence[TabTitle] = ()
@@ -68,7 +70,9 @@ class Observation:
     def size(self) -> Size:
         return Size(*self.screenshot.size)
 
-    def find_all(self, *, name: str | None = None, role: str | None = None, context: str | None = None) -> list[Control]:
+    def find_all(
+        self, *, name: str | None = None, role: str | None = None, context: str | None = None
+    ) -> list[Control]:
         """Names match whole, whatever their case and spacing, or through an alias."""
         same = self.aliases.same
         return [

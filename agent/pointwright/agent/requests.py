@@ -18,6 +18,7 @@ DESTROYS = re.compile(
     r"|d[ée]connexion|d[ée]connecter|supprimer|cerrar sesi[oó]n|salir|eliminar|borrar|sair|excluir|esci|elimina"
     r"|uitloggen|afmelden|verwijder(?:en)?|wyloguj|usuń|logga ut|выйти|выход|удалить|خروج|الخروج|حذف|إزالة)\b"
 )
+_COMMITS = re.compile(r"(?:^|/ )(?:pay|buy|purchase|charge|transfer|send)(?: /|$)")
 _ASSET = re.compile(r"\.(?:css|m?js|map|wasm|svg|png|jpe?g|gif|webp|avif|ico|woff2?|ttf|otf)$", re.IGNORECASE)
 _GRAPHQL_NOISE = re.compile(r'"""(?:\\"""|[\s\S])*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*')
 
@@ -30,7 +31,9 @@ class Paused(NamedTuple):
     frame_id: str
 
 
-async def hold_requests(browser: Browser, passes: Callable[[Paused], Awaitable[bool]], pattern: str, error: str) -> CDPSession:
+async def hold_requests(
+    browser: Browser, passes: Callable[[Paused], Awaitable[bool]], pattern: str, error: str
+) -> CDPSession:
     """Unlike Playwright's routes, this also sees redirects, and beacons sent while a page closes."""
     session = await browser.new_browser_cdp_session()
 
@@ -55,7 +58,9 @@ def only_reads(method: str, url: str, body: bytes) -> bool:
         queries = parse_qs(parts.query).get("query", [])
         if any("mutation" in _operations(query) for query in queries):
             return False
-        return bool(_ASSET.search(parts.path)) or not DESTROYS.search(words_of(url))
+        return bool(_ASSET.search(parts.path)) or not (
+            DESTROYS.search(words := words_of(url)) or _COMMITS.search(words)
+        )
     return method == "POST" and not DESTROYS.search(words_of(url)) and _only_queries(body)
 
 

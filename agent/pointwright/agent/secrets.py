@@ -46,7 +46,9 @@ class Secrets:
         def value(match: re.Match[str]) -> str:
             secret = self._known.get(match[1])
             if secret is None:
-                raise Refusal("BAD_ACTION", f"There is no secret {match[1]}. Known: {', '.join(self._known) or 'none'}.")
+                raise Refusal(
+                    "BAD_ACTION", f"There is no secret {match[1]}. Known: {', '.join(self._known) or 'none'}."
+                )
             if secret.origin != origin:
                 raise Refusal("DENIED", f"The secret {match[1]} is for {secret.origin}, and this field is on {origin}.")
             return secret.value
@@ -91,4 +93,9 @@ def _spellings(value: str) -> set[str]:
     """As it shows in text, in addresses and in JSON."""
     value = value.encode(errors="replace").decode()
     in_addresses = {quote(value, safe=""), quote(value, safe="!*'()"), quote_plus(value, safe="*").replace("~", "%7E")}
-    return {value, " ".join(value.split()), json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]} | in_addresses
+    return {
+        value,
+        " ".join(value.split()),
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+    } | in_addresses

@@ -20,8 +20,13 @@ class Aim:
 
     action: Action  # With any password replaced by a placeholder.
     origin: str  # Of the document that it acts on, or that it opens.
-    controls: Sequence[Control] = ()  # Its target, then whatever else it sets off, such as a form's default button.
-    pinned: object = None  # The surface's own record of the targets.
+    found: Sequence[Control | None] = ()  # For each target. None where it is no control, as on a canvas.
+    sets_off: Control | None = None  # Such as the default button of a form.
+    pinned: object = ()  # The surface's own record of the targets.
+
+    @property
+    def controls(self) -> list[Control]:
+        return [control for control in (*self.found, self.sets_off) if control]
 
     @property
     def target(self) -> str:
@@ -48,6 +53,7 @@ Gate = Callable[[Request], bool]
 class Surface(Protocol):
     secrets: Secrets
     start_url: str
+    has_folder: bool  # For uploads and downloads.
 
     def observe(self) -> Observation: ...
 
@@ -60,7 +66,7 @@ class Surface(Protocol):
     def holds(self, expect: Expect, aim: Aim, seconds: float) -> bool:
         """Waits up to `seconds` for it."""
 
-    def supervise(self, gate: Gate) -> None:
+    def supervise(self, gate: Gate | None) -> None:
         """From now on, writes and page loads wait for `gate`, which may block to ask a person."""
 
     def renew_session(self) -> None:
@@ -72,7 +78,7 @@ def resolve(surface: Surface, action: Action, seen: Observation | None, grounder
     try:
         return surface.aim(_grounded(action, lambda: seen or surface.observe(), grounder, again=False))
     except Refusal as refusal:
-        described = [target.element_desc for target in _targets(action) if target.ref is None]
+        described = [target.element_desc for target in targets_of(action) if target.ref is None]
         if refusal.code != "SCREEN_MOVED" or grounder is None or not all(described):
             raise
     return surface.aim(_grounded(action, surface.observe, grounder, again=True))
@@ -86,14 +92,14 @@ def carry_out(surface: Surface, aim: Aim) -> Outcome:
     return replace(outcome, expected=outcome.code != "CRASHED" and surface.holds(action.expect, aim, seconds))
 
 
-def _targets(action: Action) -> list[Target]:
+def targets_of(action: Action) -> list[Target]:
     return [action, action.to] if isinstance(action, Drag) else [action] if isinstance(action, Target) else []
 
 
 def _grounded(action: Action, look: Callable[[], Observation], grounder: Grounder | None, *, again: bool) -> Action:
     wanted = [
         target.element_desc
-        for target in _targets(action)
+        for target in targets_of(action)
         if target.element_desc and target.ref is None and (again or target.point is None)
     ]
     if not wanted or not isinstance(action, Target):
@@ -105,7 +111,9 @@ def _grounded(action: Action, look: Callable[[], Observation], grounder: Grounde
     def placed(target: _Target) -> _Target:
         answer = answers.get(target.element_desc or "") if target.ref is None else None
         if answer and not answer.found:
-            raise Refusal("NOT_FOUND", f'The grounder does not see "{target.element_desc}". Scroll, or describe it anew.')
+            raise Refusal(
+                "NOT_FOUND", f'The grounder does not see "{target.element_desc}". Scroll, or describe it anew.'
+            )
         return target.model_copy(update={"point": answer.point}) if answer else target
 
     return placed(action.model_copy(update={"to": placed(action.to)}) if isinstance(action, Drag) else action)

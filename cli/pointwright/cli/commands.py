@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from pointwright.cli import (
+    agent_commands,
     dataset_commands,
     doctor_commands,
     eval_commands,
@@ -62,6 +63,7 @@ def train(recipe: RecipeName, overrides: Overrides = None, out: RunFolder = None
 serve_commands.register(app)
 ground_commands.register(app)
 eval_commands.register(app)
+agent_commands.register(app)
 doctor_commands.register(app)
 synth_commands.register(app)
 dataset_commands.register(app)

@@ -3,8 +3,8 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, groupby
 from typing import Any, ClassVar
 
 from PIL.Image import Image
@@ -84,6 +84,16 @@ class Dialect(ABC):
         """Break up anything that a tokenizer would read as a special token."""
         # Half an emoji, as a cut JavaScript string has, is not text to a tokenizer at all.
         return _OPENS_A_TAG.sub("< ", text.encode(errors="replace").decode())
+
+    def defused(self, chat: Chat) -> Chat:
+        """Anyone's chat. Texts that touch are defused as one, or a special token could be split over two."""
+
+        def parts_of(message: Message) -> Iterator[str | Image]:
+            for is_text, run in groupby(message.parts, lambda part: isinstance(part, str)):
+                pieces = list(run)
+                yield from [self.defuse("".join(map(str, pieces)))] if is_text else pieces
+
+        return [Message(message.role, list(parts_of(message))) for message in chat]
 
     def prompt(self, fitted: Image, instruction: str) -> Chat:
         return [Message("user", [fitted, self._question(self.defuse(" ".join(instruction.split())))])]

@@ -56,14 +56,22 @@ class Line:
 
 
 class Connection:
-    def __init__(self, url: str, *, api_key: str | None = None, socket: Path | None = None, attempts: int = 5) -> None:
+    def __init__(
+        self,
+        url: str,
+        *,
+        api_key: str | None = None,
+        socket: Path | None = None,
+        attempts: int = 5,
+        key_variable: str = KEY_VARIABLE,
+    ) -> None:
         """The key defaults to POINTWRIGHT_API_KEY, except on a socket, which is our own vLLM's."""
         self._address = _parse(url)
         self.url = str(self._address.copy_with(userinfo=b"", query=None)).rstrip("/")
-        self._key = (os.environ.get(KEY_VARIABLE, "") if api_key is None and not socket else api_key or "").strip()
+        self._key = (os.environ.get(key_variable, "") if api_key is None and not socket else api_key or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise PointwrightError(f"The API key holds a character that cannot be sent. Check {KEY_VARIABLE}.")
-        self._attempts = attempts
+            raise PointwrightError(f"The API key holds a character that cannot be sent. Check {key_variable}.")
+        self._attempts, self._key_variable = attempts, key_variable
         self._said_busy = False
         limits = httpx2.Limits(max_connections=None)
         self._client = httpx2.Client(
@@ -165,7 +173,7 @@ class Connection:
         status, reason = response.status_code, None
         if status == 401:
             cause = "does not accept the API key" if self._key else "needs an API key"
-            return EngineError(f"{self.url} {cause} (401). Set {KEY_VARIABLE} to the server's key.")
+            return EngineError(f"{self.url} {cause} (401). Set {self._key_variable} to the server's key.")
         with suppress(ValueError):
             reason = self.reason_in(response.json())
         reason = reason or f"{response.reason_phrase}. Check the address, and read the server's log."

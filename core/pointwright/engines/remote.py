@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from pointwright.chat import Caller, Chat, Reply, Sampling, images_of
 from pointwright.engines.completions import Request, ask, chat_request, gather
 from pointwright.engines.connection import Connection, Line, Refused
+from pointwright.errors import EngineError, PointwrightError
 from pointwright.images import to_data_url, to_png
 from pointwright.progress import say
 
@@ -56,6 +58,22 @@ class RemoteEngine:
             self._refused.add(field)
             say(f"{self.connection.url} answers only without {field}, so {_DISPENSABLE[field]}.")
         return reply
+
+
+def model_cards(connection: Connection) -> list[dict[str, Any]]:
+    match connection.get("/v1/models"):
+        case {"data": [{"id": str()}, *_] as cards}:
+            return list(cards)
+    raise EngineError(
+        f"{connection.url} lists no model. Check the address, or start a server with `pointwright serve`."
+    )
+
+
+def model_name(connection: Connection, wanted: str | None, option: str) -> str:
+    names: list[str] = [card["id"] for card in model_cards(connection)]
+    if wanted not in names and (wanted or len(names) > 1):
+        raise PointwrightError(f"{connection.url} serves {', '.join(names[:8])}. Name one with {option}.")
+    return wanted or names[0]
 
 
 def _without(request: Request, fields: set[str]) -> Request:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from pointwright.chat import Chat, Reply, Sampling
 from pointwright.errors import PointwrightError, require_extra
 from pointwright.examples import Answer
 from pointwright.images import ImageSource
@@ -46,6 +47,14 @@ class Grounder(ABC):
     def calibrated(self) -> bool:
         """Whether a confidence is a chance of being right. Otherwise it only ranks answers."""
         return self.identity.calibration is not None
+
+    @property
+    def name(self) -> str:
+        return self.identity.name
+
+    @abstractmethod
+    def chat(self, chat: Chat, sampling: Sampling) -> Reply:
+        """Any question to the same model, so that one server can both decide and point."""
 
     def locate(self, image: ImageSource, instruction: str, *, zoom: bool | None = None) -> Answer:
         return self.locate_all(image, [instruction], zoom=zoom)[0]

@@ -7,9 +7,10 @@ from typing import Any
 
 from PIL.Image import Image
 
+from pointwright.chat import Chat, Reply, Sampling
 from pointwright.dialects import DIALECTS
 from pointwright.engines.connection import Connection
-from pointwright.engines.remote import RemoteEngine
+from pointwright.engines.remote import RemoteEngine, model_cards, model_name
 from pointwright.errors import EngineError, PointwrightError
 from pointwright.examples import Answer, Zoom
 from pointwright.files import read_bytes
@@ -30,7 +31,7 @@ def connect(
     if dialect is None and (served_name or max_pixels):
         raise PointwrightError("A served name and a pixel budget go with a dialect. Give that too, or leave them out.")
     connection = Connection(url, api_key=api_key)
-    cards = _model_cards(connection)
+    cards = model_cards(connection)
     if dialect is None or "pointwright" in cards[0]:
         grounder = GatewayGrounder(connection)
         ours = grounder.identity
@@ -40,10 +41,7 @@ def connect(
                 "Leave out the dialect and the pixel budget."
             )
         return grounder
-    names = [card["id"] for card in cards]
-    if served_name not in names and (served_name or len(names) > 1):
-        raise PointwrightError(f"{connection.url} serves {', '.join(names[:8])}. Name one with --served-name.")
-    name, speaker = served_name or names[0], _DIALECTS[dialect](max_pixels)
+    name, speaker = model_name(connection, served_name, "--served-name"), _DIALECTS[dialect](max_pixels)
     identity = Identity(name=name, weights_sha256=None, dialect=dialect, max_pixels=speaker.max_pixels)
     return EngineGrounder(RemoteEngine(connection, name), speaker, identity)
 
@@ -52,12 +50,15 @@ class GatewayGrounder(Grounder):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         try:
-            self.identity = Identity.model_validate(_model_cards(connection)[0]["pointwright"])
+            self.identity = Identity.model_validate(model_cards(connection)[0]["pointwright"])
         except (KeyError, ValueError):
             raise EngineError(
                 f"{connection.url} is not a Pointwright server. Start one with `pointwright serve`, or say how to ask "
                 f"this one with --dialect ({', '.join(_DIALECTS)})."
             ) from None
+
+    def chat(self, chat: Chat, sampling: Sampling) -> Reply:
+        return RemoteEngine(self._connection, self.name).complete([chat], sampling)[0]
 
     def locate_all(self, image: ImageSource, instructions: Sequence[str], *, zoom: bool | None = None) -> list[Answer]:
         check_instructions(instructions)
@@ -79,12 +80,3 @@ def _read_answer(result: dict[str, Any]) -> Answer:
     point, zoom = result["point"], result["zoom"]
     zoom = zoom and Zoom(Box(*zoom["region"]), Point(*zoom["first"]), zoom["second"] and Point(*zoom["second"]))
     return Answer(result["status"], point and Point(*point), result["confidence"], zoom)
-
-
-def _model_cards(connection: Connection) -> list[dict[str, Any]]:
-    match connection.get("/v1/models"):
-        case {"data": [{"id": str()}, *_] as cards}:
-            return list(cards)
-    raise EngineError(
-        f"{connection.url} lists no model. Check the address, or start a server with `pointwright serve`."
-    )

@@ -6,8 +6,9 @@ from itertools import product
 from random import Random
 from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
+from pointwright.agent.screens import Theme, Viewport
 from pointwright.config import Settings
 from pointwright.data.instructions.scene import KINDS, Kind
 from pointwright.data.mock.lexicon import Language
@@ -17,14 +18,6 @@ from pointwright.geometry import Size
 from pointwright.images import MAX_PIXELS
 
 Split = Literal["train", "validation", "heldout"]
-_SMALLEST_SIDE, _LARGEST_SIDE = 200, 7680
-
-
-def _parse_viewport(text: object) -> Size:
-    match = re.fullmatch(r"\s*(\d+)\s*[xX×]\s*(\d+)\s*", str(text))
-    if match is None or not all(_SMALLEST_SIDE <= int(side) <= _LARGEST_SIDE for side in match.groups()):
-        raise ValueError(f"a viewport is written like 1920x1080, with sides of {_SMALLEST_SIDE} to {_LARGEST_SIDE}")
-    return Size(int(match[1]), int(match[2]))
 
 
 def _as_list(value: object) -> object:
@@ -33,8 +26,6 @@ def _as_list(value: object) -> object:
 
 _Item = TypeVar("_Item")
 OneOrMore = Annotated[tuple[_Item, ...], BeforeValidator(_as_list)]
-Viewport = Annotated[Size, BeforeValidator(_parse_viewport), PlainSerializer(str)]
-Theme = Literal["light", "dark"]
 
 # Viewport and scale of real screens. Phones and tablets come first.
 _DEVICES = (

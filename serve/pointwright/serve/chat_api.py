@@ -1,10 +1,8 @@
 """OpenAI's chat request, as far as both engines can honour it. Anything else is refused by name."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from PIL.Image import Image
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from pointwright.chat import MAX_IMAGES, Chat, Message, Sampling
@@ -148,22 +146,14 @@ class ChatRequest(_OpenAiObject):
 
     def chat(self, dialect: Dialect, uploads: Sequence[Upload]) -> Chat:
         fitted = (dialect.fit(load_image(upload.file)) for upload in uploads)
-
-        def convert(message: ChatMessage) -> Iterator[str | Image]:
-            # Texts that touch are defused as one, or a special token could be split over two.
-            for is_text, run in groupby(message.parts, lambda part: isinstance(part, TextPart)):
-                if is_text:
-                    yield dialect.defuse("".join(part.text for part in run if isinstance(part, TextPart)))
-                else:
-                    yield from [next(fitted) for _ in run]
-
         # Qwen3-VL's template drops every system message but a first one.
         rules = [message.text for message in self.messages if message.role in ("system", "developer")]
-        chat = [Message("system", [dialect.defuse("\n\n".join(rules))])] if rules else []
+        chat = [Message("system", ["\n\n".join(rules)])] if rules else []
         for message in self.messages:
             if message.role == "user" or message.role == "assistant":
-                chat.append(Message(message.role, list(convert(message))))
-        return chat
+                parts = [part.text if isinstance(part, TextPart) else next(fitted) for part in message.parts]
+                chat.append(Message(message.role, parts))
+        return dialect.defused(chat)
 
     def sampling(self) -> Sampling:
         schema = None

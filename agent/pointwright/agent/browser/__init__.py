@@ -1,6 +1,5 @@
 """Chromium as a surface. Playwright runs on a thread of its own, so pages are served while a model thinks."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -34,6 +33,7 @@ class Browser:
             self._window: Window = stack.enter_context(self._portal.wrap_async_context_manager(start()))
             self._stack = stack.pop_all()
         self.secrets, self.start_url = self._window.secrets, self._window.start_url
+        self.has_folder = self._window.has_folder
 
     @classmethod
     def open(
@@ -55,7 +55,9 @@ class Browser:
         and takes downloads. `grounder` resolves an `element_desc`."""
         url, screen = any_url(url), Screen(Size(*viewport), scale, theme, language, show)
         given = {name: each if isinstance(each, Secret) else Secret(each) for name, each in (secrets or {}).items()}
-        known = Secrets({name: Secret(each.value, origin_of(any_url(each.origin or url))) for name, each in given.items()})
+        known = Secrets(
+            {name: Secret(each.value, origin_of(any_url(each.origin or url))) for name, each in given.items()}
+        )
         files, names = Folder(Path(folder) if folder else None), Aliases(aliases or {})
         return cls(lambda: open_window(url, screen, timeout, files, known, names), grounder)
 

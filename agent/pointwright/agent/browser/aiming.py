@@ -124,7 +124,9 @@ async def spot_of(pin: Pin, *, may_scroll: bool = True) -> Point:
         found = await call(pin.frame, "spotOn", pin.slot, scrolls)
         for frame in frames[:-1]:
             if "spot" in found:
-                shares = [value / side for value, side in zip(found["spot"], await call(frame, "viewSize"), strict=True)]
+                shares = [
+                    value / side for value, side in zip(found["spot"], await call(frame, "viewSize"), strict=True)
+                ]
                 async with owner_of(frame) as owner:
                     found = await call(owner, "spotOnFrame", shares, scrolls)
         if "spot" in found:

@@ -37,7 +37,9 @@ class Checkpoint:
     async def _passes(self, paused: Paused) -> bool:
         writes = not only_reads(paused.method, paused.url, paused.body)
         leaves = self.gate is not None and paused.kind == "Document" and await self._is_tab(paused.frame_id)
-        request = Request(paused.method, paused.url, writes, leaves, beacon=paused.kind in ("Ping", "CSPViolationReport"))
+        request = Request(
+            paused.method, paused.url, writes, leaves, beacon=paused.kind in ("Ping", "CSPViolationReport")
+        )
         return await self._decide(request) if writes or leaves else True
 
     async def _is_tab(self, frame_id: str) -> bool:

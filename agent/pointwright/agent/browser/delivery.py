@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -51,7 +50,9 @@ class Courier:
         attempt, path = self._attempt, pins[0].frames if pins else []
         watchers = path if watched == "pointer" else path[:1]
         self._tabs.traffic.begin()
-        others = (self._quietly(frame, "begin", attempt.id, None) for frame in self._frames(pins) if frame not in watchers)
+        others = (
+            self._quietly(frame, "begin", attempt.id, None) for frame in self._frames(pins) if frame not in watchers
+        )
         await asyncio.gather(*(call(frame, "begin", attempt.id, watched) for frame in watchers), *others)
         attempt.armed, attempt.watched = True, watched
 
@@ -67,7 +68,9 @@ class Courier:
         except Refusal as refusal:
             return Outcome.refused(refusal, "resolve")
         except SurfaceLost as error:
-            return Outcome("CRASHED", "unknown" if attempt.armed else "not_delivered", "deliver", str(error), settled=False)
+            return Outcome(
+                "CRASHED", "unknown" if attempt.armed else "not_delivered", "deliver", str(error), settled=False
+            )
 
     async def settle(self, pins: list[Pin], frames_to_draw: int = 0, seconds: float | None = None) -> bool:
         """The time that a person takes to decide on a request does not count."""
@@ -87,7 +90,9 @@ class Courier:
             tabs.hold_dialog(None)
             attempt.armed = attempt.sent = True
             with suppress(Error):  # A person has answered it in the window.
-                await (dialog.accept(dialog.default_value if text is None else text) if action.accept else dialog.dismiss())
+                await (
+                    dialog.accept(dialog.default_value if text is None else text) if action.accept else dialog.dismiss()
+                )
             return
         try:
             await tabs.unless_stuck(gesture.perform(action), self._timeout)
@@ -139,14 +144,18 @@ class Courier:
         # Keys that the browser acknowledged have arrived, though some fire no event. A click must be seen.
         if not landed and not (attempt.sent and attempt.watched != "pointer") and not (dialog and not attempt.watched):
             cause: tuple[Code, str] = ("MISSED", "did not see it") if attempt.sent else ("TIMEOUT", "does not answer")
-            return outcome(cause[0], "unknown", "deliver", f"It was sent, and the page {cause[1]}. Look before going on.")
+            return outcome(
+                cause[0], "unknown", "deliver", f"It was sent, and the page {cause[1]}. Look before going on."
+            )
         if gesture.problem:
             return outcome(gesture.problem[0], "delivered", "app", gesture.problem[1])
         if dialog:
             return outcome("OK", "delivered", "app", f'A {dialog.type} dialog asks: "{dialog.message}"')
         if gesture.typed is not None and attempt.settled:
             with suppress(Stuck, Error):
-                back = await self._tabs.unless_stuck(call(gesture.pins[0].frame, "readBack", gesture.typed), self._timeout)
+                back = await self._tabs.unless_stuck(
+                    call(gesture.pins[0].frame, "readBack", gesture.typed), self._timeout
+                )
                 if back and not back["held"]:
                     holds = "something else" if back["value"] is None else f'"{back["value"]}"'
                     return outcome("VALUE_MISMATCH", "delivered", "app", f"The field now holds {holds}.")
@@ -157,5 +166,7 @@ class Courier:
 
 def unanswered(tabs: Tabs, secrets: Secrets) -> Refusal:
     if dialog := tabs.dialog:
-        return Refusal("DIALOG_OPEN", f'A {dialog.type} dialog is open: "{secrets.hide(dialog.message)[:500]}". Answer it first.')
+        return Refusal(
+            "DIALOG_OPEN", f'A {dialog.type} dialog is open: "{secrets.hide(dialog.message)[:500]}". Answer it first.'
+        )
     return Refusal("TIMEOUT", "The page is busy and does not answer. Nothing was sent.")

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from urllib.parse import urljoin
 
-from playwright.async_api import Error, FileChooser
+from playwright.async_api import FileChooser
 
 from pointwright import actions
 from pointwright.agent.aliases import Aliases
@@ -23,7 +23,25 @@ HISTORY = ("back", "forward", "reload")
 _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _KEY_NAMES = {
     name.lower(): name
-    for name in [*"Enter Escape Tab Backspace Delete Insert Home End PageUp PageDown Space Control Shift Alt Meta".split()]
+    for name in [
+        *[
+            "Enter",
+            "Escape",
+            "Tab",
+            "Backspace",
+            "Delete",
+            "Insert",
+            "Home",
+            "End",
+            "PageUp",
+            "PageDown",
+            "Space",
+            "Control",
+            "Shift",
+            "Alt",
+            "Meta",
+        ]
+    ]
     + [f"Arrow{side}" for side in ("Up", "Down", "Left", "Right")]
     + [f"F{number}" for number in range(1, 13)]
 } | {"ctrl": "Control", "cmd": "Meta", "esc": "Escape", "return": "Enter", "del": "Delete"}
@@ -35,9 +53,14 @@ _SECONDS_FOR_A_CHOOSER = 2
 def key_chord(text: str) -> str:
     """Playwright's spelling. It is checked here, since Playwright would press Control before refusing the rest."""
     parts = [part.strip() or part for part in re.split(r"\+(?=.)", text, flags=re.DOTALL)]
-    keys = [part if len(part) == 1 and part.isascii() and part.isprintable() else _KEY_NAMES.get(part.lower()) for part in parts]
+    keys = [
+        part if len(part) == 1 and part.isascii() and part.isprintable() else _KEY_NAMES.get(part.lower())
+        for part in parts
+    ]
     if not all(keys):
-        raise Refusal("BAD_ACTION", f"{text!r} is no key. Use a name such as Enter, ArrowDown or Control+a; for text use `type`.")
+        raise Refusal(
+            "BAD_ACTION", f"{text!r} is no key. Use a name such as Enter, ArrowDown or Control+a; for text use `type`."
+        )
     return "+".join(filter(None, keys))
 
 
@@ -153,7 +176,9 @@ class Gesture:
             raise Refusal("NOT_FOUND", f'It has no option "{action.option}". It has {listing}.')
         if len({value for _, (_, value, _) in fitting}) > 1:
             values = ", ".join(value for _, (_, value, _) in fitting)
-            raise Refusal("AMBIGUOUS_TARGET", f'Several options read "{action.option}". Give one of their values: {values}.')
+            raise Refusal(
+                "AMBIGUOUS_TARGET", f'Several options read "{action.option}". Give one of their values: {values}.'
+            )
         if fitting[0][1][2]:
             raise Refusal("DISABLED", f'The option "{action.option}" is disabled.')
         await self._aim(None)

@@ -35,6 +35,7 @@ class Reading:
     texts: list[str] = field(default_factory=list)
     dialogs: list[str] = field(default_factory=list)  # The text of those that are part of the page.
     masks: list[Box] = field(default_factory=list)
+    first_line_in_view: int = 0
     partial: bool = False
     holds_secret: bool = False
 
@@ -64,7 +65,7 @@ async def read_page(main: PageFrame, snapshot: str | None, scale: float, secrets
     found, reading = await _read_frame(main, snapshot, secrets), Reading()
     assert found.looked
     size = Size(*found.looked["size"])
-    reading.title = found.looked["title"]
+    reading.title, reading.first_line_in_view = found.looked["title"], found.looked["firstInView"]
     whole = Box(0, 0, size.width * scale, size.height * scale)
     _gather(found, whole, whole, snapshot, reading)
     return reading
@@ -113,11 +114,15 @@ def _gather(found: _Found, inside: Box, shown: Box | None, snapshot: str | None,
         if len(reading.controls) >= LIMITS["elements"] * (_MOST_IN_VIEW if visible or not found.view else 1):
             reading.partial = True
             continue
-        reading.controls.append(control_from(row, f"@{snapshot}:e{len(reading.places) + 1}", visible or box, in_view=bool(visible)))
+        reading.controls.append(
+            control_from(row, f"@{snapshot}:e{len(reading.places) + 1}", visible or box, in_view=bool(visible))
+        )
         reading.places.append(Place(found.frame, number))
     room = max(0, LIMITS["characters"] * _MOST_IN_VIEW - sum(map(len, reading.texts)))
     reading.texts.append(looked["text"][:room])
-    reading.masks += filter(None, (shown and shown.overlap(frame.box_to_screen(Box(*mask))) for mask in looked["masks"]))
+    reading.masks += filter(
+        None, (shown and shown.overlap(frame.box_to_screen(Box(*mask))) for mask in looked["masks"])
+    )
     reading.dialogs += looked["dialogs"]
     reading.partial |= looked["partial"] or len(looked["text"]) > room
     reading.holds_secret |= looked["holdsSecret"]

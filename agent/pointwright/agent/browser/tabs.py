@@ -105,7 +105,9 @@ class Tabs:
             self.traffic.watch(page, tab.session)
             self.open.append(tab)
             self._active = tab
-            await asyncio.gather(tab.set_screen(self.screen.viewport, self.screen.scale), tab.session.send("Page.enable"))
+            await asyncio.gather(
+                tab.set_screen(self.screen.viewport, self.screen.scale), tab.session.send("Page.enable")
+            )
             await page.wait_for_load_state(timeout=0)
         if page.is_closed():
             self._forget(page)

@@ -1,7 +1,6 @@
 """The browser's side of each step: observe, aim, deliver, and check what was expected."""
 
 import asyncio
-import os
 import random
 import shutil
 import string
@@ -37,7 +36,7 @@ from pointwright.files import read_json, staged
 from pointwright.geometry import Box
 from pointwright.images import to_png
 
-_FLAGS = ["--disable-smooth-scrolling"] + os.environ.get("XFLAGS", "").split()
+_FLAGS = ["--disable-smooth-scrolling"]
 _SECONDS_TO_OPEN = 5  # For fetches once the start page has loaded. One that is left then is a long poll.
 _SECONDS_TO_OBSERVE = 30
 _ATTEMPTS_AT_A_MOVING_TARGET = 3
@@ -60,13 +59,18 @@ async def open_window(
 
 
 class Window:
-    def __init__(self, url: str, tabs: Tabs, timeout: float, folder: Folder, secrets: Secrets, aliases: Aliases) -> None:
+    def __init__(
+        self, url: str, tabs: Tabs, timeout: float, folder: Folder, secrets: Secrets, aliases: Aliases
+    ) -> None:
         self.start_url, self.secrets, self.checkpoint = url, secrets, Checkpoint(tabs.traffic)
         self._tabs, self._timeout, self._folder, self._aliases = tabs, timeout, folder, aliases
         self._aimer, self._courier = Aimer(tabs.screen.scale), Courier(tabs, self.checkpoint, timeout)
+        self.has_folder = folder.path is not None
         self._session = session_path(url)
         self._session_time = self._session.stat().st_mtime if self._session.exists() else None
-        self._last_png = to_png(Image.new("RGB", [round(side * tabs.screen.scale) for side in tabs.screen.viewport], "white"))
+        self._last_png = to_png(
+            Image.new("RGB", [round(side * tabs.screen.scale) for side in tabs.screen.viewport], "white")
+        )
         self._downloads: list[str] = []
 
     async def start(self) -> None:
@@ -111,6 +115,7 @@ class Window:
             scale=tabs.screen.scale,
             elements=reading.controls,
             text="\n".join(filter(None, reading.texts)),
+            first_line_in_view=reading.first_line_in_view,
             partial=reading.partial,
             dialog=dialog,
             tabs=[TabTitle(hide(tab.page.url), tab is tabs.active) for tab in tabs.open],
@@ -130,13 +135,17 @@ class Window:
                 raise Refusal("NOT_FOUND", "No dialog is open.")
             box = Box(0, 0, 0, 0)
             question = Control("", "dialog", self.secrets.hide(tabs.dialog.message)[:200], box, in_view=True)
-            return Aim(action, origin_of(page.url), [question] if action.accept and tabs.dialog.type != "alert" else [], [])
+            return Aim(
+                action,
+                origin_of(page.url),
+                sets_off=question if action.accept and tabs.dialog.type != "alert" else None,
+            )
         if tabs.dialog:
             raise unanswered(tabs, self.secrets)
         if isinstance(action, actions.Navigate) and action.url not in HISTORY:
             try:
                 url = address_from(page.url, action.url)
-                return Aim(action.model_copy(update={"url": url}), origin_of(url), [], [])
+                return Aim(action.model_copy(update={"url": url}), origin_of(url))
             except (PointwrightError, ValueError):
                 raise Refusal("BAD_ACTION", f"{action.url!r:.80} is not an address.") from None
         try:
@@ -149,18 +158,19 @@ class Window:
             raise Refusal(refusal.code, self.secrets.hide(refusal.reason)) from None
         origin = pins[0].origin if pins else origin_of(page.url)
         self._check_fit(action, pins, origin)
-        controls = [pin.control for pin in pins if pin.control]
-        if isinstance(action, actions.Press) and key_chord(action.key).endswith("Enter") and pins[0].submitter:
-            controls.append(pins[0].submitter)
-        if isinstance(action, actions.Type) and controls and "password" in controls[0].states:
+        found = [self._hidden(pin.control) for pin in pins]
+        submits = isinstance(action, actions.Press) and key_chord(action.key).endswith("Enter")
+        if isinstance(action, actions.Type) and found[0] and "password" in found[0].states:
             action = action.model_copy(update={"text": self.secrets.learn(action.text, origin), "expect": None})
-        return Aim(action, origin, [self._hidden(control) for control in controls], pins)
+        return Aim(action, origin, found, self._hidden(pins[0].submitter) if submits else None, pins)
 
     async def deliver(self, aim: Aim) -> Outcome:
         action, pins = aim.action, cast(list[Pin], aim.pinned)
         earlier_writes, earlier_blocks = self.checkpoint.take()
         for _ in range(_ATTEMPTS_AT_A_MOVING_TARGET):
-            gesture = Gesture(self._tabs, pins, self._folder, self.secrets, self._aliases, partial(self._courier.arm, pins))
+            gesture = Gesture(
+                self._tabs, pins, self._folder, self.secrets, self._aliases, partial(self._courier.arm, pins)
+            )
             outcome = await self._courier.send(action, gesture)
             if (outcome.code, outcome.delivery) != ("MISSED", "not_delivered"):
                 break
@@ -170,7 +180,9 @@ class Window:
             self._aimer.fresh = None
         (writes, blocked), files, self._downloads = self.checkpoint.take(), self._downloads, []
         if blocked and outcome.delivery == "delivered":
-            outcome = replace(outcome, code="BLOCKED", stage="permit", message=f"Permissions held back {', '.join(blocked[:3])}.")
+            outcome = replace(
+                outcome, code="BLOCKED", stage="permit", message=f"Permissions held back {', '.join(blocked[:3])}."
+            )
         elif isinstance(action, actions.Download) and outcome.ok and not files:
             outcome = replace(outcome, code="NO_FILE", message="It was clicked, and no download has come.")
         hide = self.secrets.hide
@@ -195,7 +207,9 @@ class Window:
                 if (left := deadline - time.monotonic()) <= 0:
                     return False
                 # A value, or what is in a frame, changes with no event here, hence the short wait.
-                await tabs.unless_stuck(call(tabs.active.page.main_frame, "untilChange", min(left, 0.25) * 1000), self._timeout)
+                await tabs.unless_stuck(
+                    call(tabs.active.page.main_frame, "untilChange", min(left, 0.25) * 1000), self._timeout
+                )
             except (Stuck, Error):
                 if time.monotonic() > deadline and not tabs.dialog:
                     return False
@@ -205,7 +219,11 @@ class Window:
     async def _page_shows(self, expect: actions.Expect, pins: list[Pin]) -> bool:
         if expect.value is not None:
             value = pins and await call(pins[0].frame, "readBack", "")
-            if not value or value["value"] is None or not self._aliases.same(expect.value, self.secrets.hide(value["value"])):
+            if (
+                not value
+                or value["value"] is None
+                or not self._aliases.same(expect.value, self.secrets.hide(value["value"]))
+            ):
                 return False
         if expect.text is None and expect.dialog is None:
             return True
@@ -233,15 +251,20 @@ class Window:
             raise Refusal("WRONG_ELEMENT", f"The {name} is no native list. Click it, then click the option.")
         if isinstance(action, actions.Type):
             self.secrets.fill(action.text, origin)
-            if pin.kind not in ("text", "picker") and (pin.control or pin.kind != "other" or "{{secret:" in action.text):
+            if pin.kind not in ("text", "picker") and (
+                pin.control or pin.kind != "other" or "{{secret:" in action.text
+            ):
                 raise Refusal("WRONG_ELEMENT", f"The {name} takes no text.")
         if isinstance(action, actions.Upload):
             self._folder.file(action.file)
         if isinstance(action, actions.Download):
             self._folder.require()
 
-    def _hidden(self, control: Control) -> Control:
-        return Control(*(each if isinstance(each, Box) else self.secrets.hide(each) for each in control))  # type: ignore[arg-type]
+    def _hidden(self, control: Control | None) -> Control | None:
+        hide = self.secrets.hide
+        return control and control._replace(
+            name=hide(control.name), context=hide(control.context), value=None, other_names=hide(control.other_names)
+        )
 
     async def _load(self, url: str) -> None:
         page: Page = self._tabs.active.page

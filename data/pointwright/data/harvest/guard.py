@@ -1,16 +1,12 @@
 """Keeps a crawl from changing anything: which links are followed, and which requests leave the browser."""
 
-import base64
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any
-from urllib.parse import parse_qs, unquote_plus, urlsplit
+from urllib.parse import urlsplit
 
-from playwright.async_api import Browser, BrowserContext, Error, WebSocketRoute
+from playwright.async_api import Browser, BrowserContext, WebSocketRoute
 
 from pointwright.agent.requests import DESTROYS, Paused, hold_requests, only_reads, plain_words, words_of
 

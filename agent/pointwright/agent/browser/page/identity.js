@@ -99,7 +99,7 @@ function controlRow(node, known, rect, inView, more = []) {
   if (isPassword(node)) states.push("password", ...(node.value ? ["filled"] : []));
   const options = node.localName === "select" ? choices(node).slice(0, MOST_OPTIONS).map((option) => option.label.slice(0, 200)) : [];
   const value = FIELD_ROLES.includes(known.role) || node.localName === "input" ? valueOf(node) : null;
-  return [known.role, known.name, rect, inView, states, value?.slice(0, LONGEST_VALUE) ?? null, known.context, options, known.others];
+  return [known.role, known.name, rect, inView, states, value?.slice(0, LONGEST_VALUE) ?? null, known.context, options, known.others, Boolean(recordAround(parentOf(node)))];
 }
 
 const placeNow = () => `${window.navigation?.currentEntry?.key} ${location.pathname}`;

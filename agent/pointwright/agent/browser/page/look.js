@@ -1,6 +1,7 @@
 // One observation of a document: its controls and text, what is in view first, and the boxes that show a secret.
 
 const SNAPSHOTS_KEPT = 8;
+const MOST_IN_VIEW = 5; // Times the limit.
 const BULLETS = "••••••";
 
 const distanceFromView = (rect) => Math.max(0, rect[1] - VIEWPORT[3], -rect[3], rect[0] - VIEWPORT[2], -rect[2]);
@@ -10,7 +11,7 @@ function nearest(things, room, rectOfThing, cost) {
   const ranked = things.map((thing, order) => ({ thing, order, distance: distanceFromView(rectOfThing(thing)) }));
   const chosen = [];
   for (const each of ranked.sort((a, b) => a.distance - b.distance)) {
-    if (room <= 0 && (each.distance || room < -4 * cost.limit)) return [inOrder(chosen), true];
+    if (room <= 0 && (each.distance || room < (1 - MOST_IN_VIEW) * cost.limit)) return [inOrder(chosen), true];
     const spent = cost.of(each.thing);
     if (spent) chosen.push(each);
     room -= spent;
@@ -47,14 +48,18 @@ const lineOf = remember((node) => (/^(inline|contents|table-cell)/.test(styleOf(
 function listText(texts, lids, limit) {
   const length = (text) => (isReadable(text) && !isBuried(text, lids) ? text.data.length : 0);
   const [nodes, partial] = nearest(texts, limit, (text) => rectOf(parentOf(text)), { of: length, limit });
-  let [whole, last] = ["", null];
+  const lines = [];
+  let last;
   for (const text of nodes) {
-    const touches = last && width(overlap(rectOf(last), rectOf(text).map((value, index) => value + (index < 2 ? -1 : 1)))) && height(overlap(rectOf(last), rectOf(text)));
-    whole += (last && lineOf(parentOf(last)) === lineOf(parentOf(text)) ? (touches ? "" : " ") : "\n") + text.data.replace(/\s+/g, " ");
+    const [holder, rect] = [parentOf(text), rectOf(text)];
+    if (!last || lineOf(parentOf(last)) !== lineOf(holder)) lines.push({ text: "", above: rect[3] < 0 });
+    else if (!area(overlap(rectOf(last), [rect[0] - 1, rect[1], rect[2] + 1, rect[3]]))) lines.at(-1).text += " ";
+    lines.at(-1).text += text.data;
     last = text;
   }
-  const lines = whole.split("\n").map(tidy).filter(Boolean).join("\n");
-  return [lines.slice(0, 5 * limit), partial || lines.length > 5 * limit];
+  const whole = lines.map((line) => tidy(line.text)).join("\n");
+  const firstInView = Math.max(0, lines.findIndex((line) => !line.above));
+  return [whole.slice(0, MOST_IN_VIEW * limit), firstInView, partial || whole.length > MOST_IN_VIEW * limit];
 }
 
 // `secrets` are only those that this document is known to show already.
@@ -80,7 +85,7 @@ function look(id, limits, secrets) {
     if (styleOf(node).position !== "static") floaters.push([node, rectOf(node)]);
   });
   const [listed, fewerControls] = listControls(controls, floaters.filter(([, rect]) => !distanceFromView(rect)), limits.elements);
-  const [text, lessText] = listText(texts, floaters.filter(([node]) => isLid(node)), limits.characters);
+  const [text, firstInView, lessText] = listText(texts, floaters.filter(([node]) => isLid(node)), limits.characters);
   const { masks, hidden } = findMasks(texts, fields, secrets);
   if (id) kept.snapshots.set(id, { place: placeNow(), listed: listed.map(({ node, twinned, signature, rect }) => ({ node, twinned, signature, rect })) });
   if (kept.snapshots.size > SNAPSHOTS_KEPT) kept.snapshots.delete(kept.snapshots.keys().next().value);
@@ -89,7 +94,7 @@ function look(id, limits, secrets) {
   const clean = (value) => (Array.isArray(value) ? value.map(clean) : typeof value === "string" ? typed.reduce((rest, secret) => rest.replaceAll(secret, BULLETS), value) : value);
   const rows = listed.map(({ row }) => (typed.length ? row.map((value, index) => (index === 0 || index === 4 ? value : clean(value))) : row));
   return {
-    rows, masks,
+    rows, masks, firstInView,
     title: clean(document.title.slice(0, 200)),
     text: clean(text),
     dialogs: clean(dialogs.map((dialog) => spell(phrasesIn(dialog, isPassword)).slice(0, limits.characters))),

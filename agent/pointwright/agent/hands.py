@@ -1,0 +1,130 @@
+"""One chosen action, from resolving it to verifying it. The loop and a replay both act through this."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pointwright import actions
+from pointwright.agent.hooks import Hooks
+from pointwright.agent.observation import Control, Observation
+from pointwright.agent.outcome import Outcome, Refusal, Stage
+from pointwright.agent.permissions import Permissions
+from pointwright.agent.steps import Locator, Step
+from pointwright.agent.surface import Aim, Surface, carry_out, resolve, targets_of
+from pointwright.agent.traces.store import Traces
+from pointwright.agent.verifying import is_confirmed
+from pointwright.geometry import Point
+from pointwright.grounding import Grounder
+
+_UNDER_WAY = "It was about to be delivered, and nothing more is known."
+
+
+class Hands:
+    def __init__(
+        self,
+        surface: Surface,
+        permissions: Permissions,
+        traces: Traces,
+        run: str,
+        hooks: Hooks,
+        grounder: Grounder | None,
+    ) -> None:
+        self._surface, self._permissions, self._hooks, self._grounder = surface, permissions, hooks, grounder
+        self._traces, self._run = traces, run
+        self._in_doubt: set[str] = set()
+        surface.supervise(permissions.passes)
+
+    def act(self, step: Step, action: actions.Action, seen: Observation) -> Observation:
+        """Fills in the step and stores it. Returns what the surface shows afterwards."""
+        surface = self._surface
+        stage: Stage = "resolve"
+        aim = None
+        # Until its field is known, the text may be a password.
+        step.action = actions.as_json(action) | ({"text": "(not typed)"} if isinstance(action, actions.Type) else {})
+        try:
+            with timed(step, "resolve"):
+                aim = resolve(surface, action, seen, self._grounder)
+            step.action, step.targets, stage = actions.as_json(aim.action), _locators(aim, seen), "permit"
+            self._permit(step, aim)
+        except Refusal as refusal:
+            step.outcome = Outcome.refused(refusal, stage, aim.target if aim else "")
+        else:
+            step.outcome = Outcome("TIMEOUT", "unknown", "deliver", _UNDER_WAY, aim.target)
+            self.save(step, seen)
+            with timed(step, "deliver"):
+                step.outcome = carry_out(surface, aim)
+        self.save(step, seen)
+        with timed(step, "observe"):
+            after = surface.observe()
+        step.confirmed = is_confirmed(step, seen, after)
+        if aim and _leaves_doubt(step):
+            self._in_doubt.update(_identities(aim))
+        if self._hooks.after_action:
+            step.remark = self._hooks.after_action(step) or ""
+        self.save(step, seen)
+        return after
+
+    @contextmanager
+    def let_go(self) -> Iterator[None]:
+        """What a person does in the window needs no permission."""
+        self._surface.supervise(None)
+        try:
+            yield
+        finally:
+            self._surface.supervise(self._permissions.passes)
+
+    def save(self, step: Step, seen: Observation) -> None:
+        hide = self._surface.secrets.hide
+        step.url, step.reason, step.remark = seen.url, hide(step.reason), hide(step.remark)
+        step.action = step.action and hide(step.action) | {"action": step.action["action"]}
+        self._traces.save(self._run, step, seen.png)
+
+    def _permit(self, step: Step, aim: Aim) -> None:
+        if self._hooks.before_action and (objection := self._hooks.before_action(step)):
+            raise Refusal("DENIED", f"A hook stopped it: {self._surface.secrets.hide(objection)}")
+        repeats = not self._in_doubt.isdisjoint(_identities(aim))
+        self._permissions.permit(aim, "This was sent before, and may have taken effect." if repeats else None)
+
+
+@contextmanager
+def timed(step: Step, part: Any) -> Iterator[None]:
+    started = time.perf_counter()
+    try:
+        yield
+    finally:
+        step.seconds[part] = round(time.perf_counter() - started, 3)
+
+
+def _leaves_doubt(step: Step) -> bool:
+    """A write with no sign of its result is just what a model would try again."""
+    outcome = step.outcome
+    return outcome is not None and (
+        outcome.delivery == "unknown"
+        or (
+            outcome.ok
+            and bool(outcome.writes)
+            and (not outcome.settled or outcome.expected is False or not step.confirmed)
+        )
+    )
+
+
+def _identities(aim: Aim) -> list[str]:
+    """The same for a click on a button and for Enter in its form."""
+    if not isinstance(aim.action, actions.Click | actions.Press | actions.Download):
+        return []
+    return [f"{aim.origin} {control}" for control in aim.controls] or [repr(actions.as_json(aim.action))]
+
+
+def _locators(aim: Aim, seen: Observation) -> list[Locator]:
+    def locator(target: actions.Target, control: Control | None) -> Locator:
+        point = Point(*target.point) if target.point else None
+        if control is None:
+            return Locator(point=point)
+        namesakes = [each for each in seen.elements if (each.role, each.name) == (control.role, control.name)]
+        listed = [each for each in namesakes if each.ref == target.ref or (point and each.box.contains(point))]
+        box = next((each.box for each in listed or namesakes[: len(namesakes) == 1] if each.in_view), None)
+        context = control.context if control.in_record or len(namesakes) > 1 else None
+        return Locator(role=control.role, name=control.name, context=context, box=box, point=point)
+
+    return list(map(locator, targets_of(aim.action), aim.found))

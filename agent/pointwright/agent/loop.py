@@ -1,0 +1,211 @@
+"""The agent: observe, decide, act, verify."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from PIL.Image import Image
+
+from pointwright import actions
+from pointwright.agent.briefing import menu_for, notes_for, standing_instructions
+from pointwright.agent.deciding import Decider, Unparsable
+from pointwright.agent.hands import Hands, timed
+from pointwright.agent.hooks import Hooks, objection_of
+from pointwright.agent.memory import line_of, make_memory
+from pointwright.agent.observation import Observation
+from pointwright.agent.outcome import Refusal, SurfaceLost
+from pointwright.agent.permissions import Permissions
+from pointwright.agent.person import Nobody, Person, printable
+from pointwright.agent.planners import Planner
+from pointwright.agent.prompt import Prompter, Situation
+from pointwright.agent.rules import Approvals
+from pointwright.agent.sessions import origin_of
+from pointwright.agent.settings import AgentSettings
+from pointwright.agent.steps import Result, Status, Step
+from pointwright.agent.surface import Surface
+from pointwright.agent.traces.store import Header, Traces
+from pointwright.agent.verifying import Progress
+from pointwright.agent.vision import enlarge, read_text
+from pointwright.config import validate
+from pointwright.errors import EngineError, PointwrightError
+from pointwright.geometry import Box
+from pointwright.grounding import Grounder
+from pointwright.progress import say
+
+MAX_GOAL_LENGTH = 20_000
+
+
+class Agent:
+    def __init__(
+        self,
+        grounder: Grounder | None = None,
+        *,
+        planner: Planner | None = None,
+        person: Person | None = None,
+        hooks: Hooks | None = None,
+        traces: str | Path | None = None,
+        **settings: Any,
+    ) -> None:
+        """The grounder's model also decides, unless there is a planner. `settings` are those of `AgentSettings`."""
+        if not (decides := planner or grounder):
+            raise PointwrightError("An agent needs a model. Give a grounder, a planner or both.")
+        self.grounder, self.planner, self.person, self.traces = grounder, decides, person or Nobody(), traces
+        self.settings = validate(AgentSettings, settings, "Agent")
+        self.hooks = replace(
+            self.settings.commands.hooks(), **{name: hook for name, hook in vars(hooks or Hooks()).items() if hook}
+        )
+
+    def run(self, surface: Surface, goal: str) -> Result:
+        """However it ends, the trace is whole. Only Ctrl-C and a fault in the user's own files or hooks are raised."""
+        if not goal.strip() or len(goal) > MAX_GOAL_LENGTH:
+            raise PointwrightError(f"A goal takes 1 to {MAX_GOAL_LENGTH:,} characters. Say what the agent is to do.")
+        with Traces(self.traces) as traces:
+            run = _Run(self, surface, goal, traces)
+            try:
+                run.work()
+            except _End as end:
+                return run.end(*end.args)
+            except (SurfaceLost, EngineError, Unparsable) as error:
+                status: Status = "crashed" if isinstance(error, SurfaceLost) else "model_failed"
+                return run.end("unparsable" if isinstance(error, Unparsable) else status, str(error))
+            except BaseException as error:
+                run.end("interrupted", str(error))
+                raise
+
+
+class _End(Exception):
+    """Its arguments are the status and the message."""
+
+
+class _Run:
+    def __init__(self, agent: Agent, surface: Surface, goal: str, traces: Traces) -> None:
+        self._agent, self._surface, self._traces, self._goal = agent, surface, traces, goal
+        self._settings = settings = agent.settings
+        self._guidance, self._notes = standing_instructions(settings), notes_for(settings, surface.start_url)
+        self._seen = seen = surface.observe()
+        home = {origin_of(surface.start_url), origin_of(seen.url)}
+        permissions = Permissions(
+            settings.permissions, home, agent.person, Approvals(settings.approvals), surface.secrets, seen.aliases
+        )
+        prompter = Prompter(
+            settings.mode, menu_for(settings, surface, agent.grounder), settings.marks, settings.prompt_characters
+        )
+        self._decider = Decider(agent.planner, prompter, surface.secrets.hide)
+        self._memory, self._progress = make_memory(settings.memory, self._decider.summarize), Progress()
+        self._header = Header.of(
+            goal, seen, agent.planner.name, settings.model_dump(mode="json", exclude_defaults=True)
+        )
+        self._id = traces.begin(self._header.without(surface.secrets))
+        self._hands = Hands(surface, permissions, traces, self._id, agent.hooks, agent.grounder)
+        self._started, self._steps, self._actions, self._billed = time.monotonic(), 0, 0, 0
+        self._plan = self._advice = ""
+        self._close_up: tuple[Image, str] | None = None
+        self._checked: bool | None = None
+
+    def work(self) -> NoReturn:
+        if self._settings.plan:
+            self._make_plan(anew=False)
+        while True:
+            self._check_limits()
+            if self._seen.signed_out and not self._surface.secrets.names(origin_of(self._seen.url)):
+                self._hand_over(
+                    f"The session has expired. Sign in again, with `pointwright login {self._surface.start_url}`."
+                )
+                continue
+            step = self._take(self._new_step(), None)
+            recover = self._agent.hooks.recover
+            if step.confirmed is False and recover and (remedy := recover(step, self._seen)):
+                self._take(self._new_step(by="hook"), actions.parse_action(remedy))
+            match self._progress.after(step, self._seen):
+                case "plan anew":
+                    self._make_plan(anew=True)
+                case "hand over":
+                    self._hand_over(f"The agent is getting nowhere. Its last step: {line_of(step)}")
+
+    def end(self, status: Status, message: str) -> Result:
+        secrets, seconds = self._surface.secrets, round(time.monotonic() - self._started, 1)
+        counts = {"steps": self._actions, "tokens": self._decider.tokens, "seconds": seconds}
+        result = Result(run=self._id, status=status, message=secrets.hide(message), checked=self._checked, **counts)
+        self._traces.end(self._header.without(secrets), result, self._seen.png)
+        return result
+
+    def _take(self, step: Step, action: actions.Action | None) -> Step:
+        seen = self._seen
+        if action is None:
+            with timed(step, "decide"):
+                step.reason, action, step.rejected = self._decider.next_action(self._situation())
+        self._actions, self._close_up = self._actions + 1, None
+        step.tokens, self._billed = self._decider.tokens - self._billed, self._decider.tokens
+        if isinstance(action, actions.OnPage):
+            self._seen = self._hands.act(step, action, seen)
+        else:
+            step.action = actions.as_json(action)
+            self._off_page(step, action)
+        self._keep(step, seen)
+        if isinstance(action, actions.Done) and step.confirmed is not False:
+            raise _End("done" if action.success else "gave_up", action.message)
+        return step
+
+    def _off_page(self, step: Step, action: actions.Action) -> None:
+        if isinstance(action, actions.Note):
+            self._notes.add(self._surface.secrets.hide(action.text))
+        elif isinstance(action, actions.ScreenshotRegion):
+            try:
+                region = enlarge(self._seen, Box(*action.box))
+                self._close_up = region, read_text(region) if action.ocr else ""
+                step.remark = self._close_up[1]
+            except Refusal as refusal:
+                step.confirmed, step.remark = False, f"ERROR {refusal}"
+        elif isinstance(action, actions.Done):
+            objection = self._agent.hooks.before_stop and self._agent.hooks.before_stop(step)
+            if not objection and action.success and self._settings.check:
+                objection = objection_of(self._settings.check)(step)
+                self._checked = not objection
+            if objection:
+                step.confirmed, step.remark = False, f"ERROR: the run is not over. The user's check says: {objection}"
+                self._seen = self._surface.observe()
+
+    def _make_plan(self, *, anew: bool) -> None:
+        self._plan = self._surface.secrets.hide(self._decider.plan(self._situation(), anew=anew))
+        self._keep(self._new_step(reason=self._plan, remark="Made a new plan." if anew else "Made a plan."), self._seen)
+        if self._settings.plan and self._agent.person.approve(f"The plan:\n{self._plan}\nGo ahead?") == "no":
+            raise _End("declined", "The plan was not approved.")
+
+    def _hand_over(self, reason: str) -> None:
+        seen, asked = self._seen, time.monotonic()
+        with self._hands.let_go():
+            advice = self._agent.person.take_over(reason)
+            if advice is None:
+                raise _End("needs_person", reason)
+            self._surface.renew_session()
+        self._started += time.monotonic() - asked
+        self._advice, self._seen, self._actions = advice or self._advice, self._surface.observe(), self._actions + 1
+        self._keep(
+            self._new_step(by="person", reason=reason, remark=f"A person took over, and handed back. {advice}"), seen
+        )
+
+    def _check_limits(self) -> None:
+        spent = {
+            "steps": self._actions,
+            "minutes": (time.monotonic() - self._started) / 60,
+            "tokens": self._decider.tokens,
+        }
+        for name, amount in spent.items():
+            if amount >= (limit := getattr(self._settings, f"max_{name}")):
+                raise _End("limit", f"The limit of {limit:,} {name} was reached.")
+
+    def _situation(self) -> Situation:
+        return Situation(
+            self._goal, self._seen, self._memory.recall(), self._guidance, self._notes.read(), self._plan, self._advice,
+            self._surface.secrets.names(), self._close_up,
+        )  # fmt: skip
+
+    def _new_step(self, **fields: Any) -> Step:
+        return Step(number=self._steps + 1, **fields)
+
+    def _keep(self, step: Step, seen: Observation) -> None:
+        self._steps = step.number
+        self._hands.save(step, seen)
+        say(printable(line_of(step)))
+        self._memory.add(step, seen)

@@ -1,0 +1,1 @@
+"""Runs as they happened: storing them, showing them, and replaying them."""

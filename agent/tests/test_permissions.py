@@ -1,0 +1,186 @@
+import json
+import threading
+
+import pytest
+
+from pointwright.agent.rules import Rule
+from pointwright.errors import PointwrightError
+
+POST = "fetch('/orders', {method: 'POST'})"
+CAUSES = f"""
+<button id=icon aria-label=icon onclick="{POST}"><svg width=16 height=16></svg></button>
+<button onclick="fetch('/items/7', {{method: 'DELETE'}})">Изменить</button>
+<button onclick="setTimeout(() => {POST}, 300)">Later</button>
+<button onclick="navigator.sendBeacon('/orders')">Beacon</button>
+<button onclick="new Worker(URL.createObjectURL(
+    new Blob([`fetch('${{origin}}/orders', {{method: 'PUT'}})`])))">Worker</button>
+<a href="/items/7/delete">Tidy</a>
+<form method=post action=/orders><input aria-label=Amount></form>
+<form method=post action=/orders target=_blank><button>Aside</button></form>
+"""
+WAIT = {"action": "wait", "seconds": 0.3}
+
+
+def click(name):
+    return {"action": "click", "on": name}
+
+
+def writes(site):
+    return [f"{method} {path}" for method, path, _ in site.log if method != "GET" or "delete" in path]
+
+
+@pytest.fixture
+def other(site):
+    """A second origin."""
+    with type(site)() as server:
+        server.pages["/"] = "<h1>Elsewhere</h1>"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_no_write_leaves_unasked_however_it_is_caused(browse, play, site):
+    ui = browse(CAUSES)
+    for step in [
+        *map(click, ["icon", "Изменить", "Later", "Tidy", "Aside"]),
+        {"action": "press", "key": "Enter", "on": "Amount"},
+    ]:
+        _, (taken, _), _ = play(ui, step)
+        assert (taken.outcome.code, taken.outcome.delivery) == ("BLOCKED", "delivered"), step
+        assert [tab.url for tab in ui.observe().tabs] == [f"{site.url}/"]
+    play(ui, click("Beacon"), click("Worker"), WAIT)
+    assert writes(site) == []
+
+    site.pages["/orders"] = "ok"
+    assert ui.act({"action": "click", "ref": ui.observe().find(name="icon").ref}).writes == [f"POST {site.url}/orders"]
+    assert writes(site) == ["POST /orders"]
+
+
+def test_a_write_that_comes_after_the_run_is_still_held(browse, play, site):
+    ui = browse(f'<button onclick="setTimeout(() => {POST}.catch(() => this.after(`held`)), 1200)">Go</button>')
+    play(ui, click("Go"))
+    while "held" not in ui.observe().text:
+        assert writes(site) == []
+
+
+def test_a_person_is_asked_once_and_always_lasts_for_the_flow(browse, play, watcher, site, tmp_path):
+    site.pages |= {"/orders": "ok", "/items/7": "ok"}
+    ui = browse(f"""<p id=n></p><button onclick="{POST}.then(() => n.append('x'))">Go</button>
+        <button onclick="if (confirm('Delete it?')) fetch('/items/7', {{method: 'DELETE'}})">Delete</button>""")
+    person, saved = watcher("yes", "no", "always"), tmp_path / "flow.json"
+    _, steps, _ = play(ui, *[click("Go")] * 3, person=person, approvals=saved)
+    assert [step.outcome.code for step in steps[:3]] == ["OK", "BLOCKED", "OK"]
+    assert f'POST {site.url}/orders after click button "Go"' in person.questions[0]
+    play(ui, click("Go"), approvals=saved)
+    assert writes(site) == ["POST /orders"] * 3
+    assert saved.stat().st_mode & 0o077 == 0
+
+    person = watcher("yes")
+    play(ui, click("Delete"), {"action": "dialog", "accept": True}, person=person)
+    assert (len(person.questions), writes(site)[3:]) == (1, ["DELETE /items/7"])
+
+
+def test_deny_wins_and_holds_for_points_enter_and_aliases(browse, play, watcher, site):
+    form = "<form method=post action=/orders><input aria-label=Amount><button>Freigeben</button></form>"
+    ui = browse(form, aliases={"Release": "Freigeben"})
+    rules = {"allow": [{"action": "write"}, {"element": "*"}], "deny": [{"element": "release"}]}
+    point = ui.observe().find(name="Release").box.center
+    for step in [
+        click("Freigeben"),
+        {"action": "click", "point": point},
+        {"action": "press", "key": "Enter", "on": "Amount"},
+    ]:
+        _, (taken, _), _ = play(ui, step, permissions=rules, person=watcher("yes"))
+        assert (taken.outcome.code, taken.outcome.retry, taken.outcome.stage) == ("DENIED", "safe", "permit")
+    assert writes(site) == []
+
+
+def test_a_rule_allows_only_the_write_that_it_names(browse, play, site, other):
+    site.pages["/orders"] = other.pages["/orders"] = "ok"
+    ui = browse(f"""<button onclick="{POST};
+        fetch('{other.url}/orders', {{method: 'POST', mode: 'no-cors'}})">Go</button>
+        <button onclick="localStorage.clear()">Alles löschen</button>""")
+    play(ui, click("Go"), permissions={"allow": [{"action": "click"}, {"origin": site.url}, {"origin": other.url}]})
+    assert writes(site) == []
+    play(ui, click("Go"), permissions={"allow": [{"request": "post /orders"}]})
+    assert (writes(site), writes(other)) == (["POST /orders"], [])
+    assert play(ui, click("Alles löschen"))[1][0].outcome.code == "DENIED"
+
+
+def test_the_agent_stays_on_its_origin_and_opens_no_local_file(browse, play, site, other, tmp_path):
+    (tmp_path / "private.txt").write_text("private words")
+    site.pages["/away"] = (302, {"Location": other.url})
+    ui = browse(f"""<a href={other.url}>Link</a> <a href=/away>Redirect</a> <a href={other.url} target=_blank>Tab</a>
+        <button onclick="open('/away')">Pop-up</button> <button onclick="location = '{other.url}'">Script</button>""")
+    addresses = [
+        other.url,
+        "/away",
+        (tmp_path / "private.txt").as_uri(),
+        "javascript:document.write(1)",
+        "chrome://version",
+        f"view-source:{site.url}",
+    ]
+    for step in [
+        *map(click, ["Link", "Redirect", "Tab", "Pop-up", "Script"]),
+        *({"action": "navigate", "url": url} for url in addresses),
+    ]:
+        _, (taken, _), _ = play(ui, step)
+        assert taken.outcome.code in ("BLOCKED", "DENIED"), step
+        assert [tab.url for tab in ui.observe().tabs] == [f"{site.url}/"], step
+    assert other.log == []
+    everywhere = {"allow": [{"origin": "*"}]}
+    _, steps, script = play(ui, {"action": "navigate", "url": addresses[2]}, click("Redirect"), permissions=everywhere)
+    assert [step.outcome.code for step in steps[:2]] == ["DENIED", "OK"]
+    assert "Elsewhere" in script.prompts[-1]
+
+
+def test_a_write_without_a_sign_of_its_result_is_not_sent_again(browse, play, site):
+    site.pages["/orders"] = "ok"
+    ui = browse(f'<form onsubmit="{POST}; return false"><input aria-label=Amount><button>Go</button></form>')
+    enter = {"action": "press", "key": "Enter", "on": "Amount"}
+    _, steps, _ = play(ui, click("Go"), click("Go"), enter, permissions={"allow": [{"action": "write"}]})
+    assert [step.outcome.code for step in steps[:3]] == ["OK", "DENIED", "DENIED"]
+    assert writes(site) == ["POST /orders"]
+
+
+def test_a_secret_is_filled_in_on_its_origin_alone_and_stored_nowhere(browse, play, site, other, tmp_path):
+    other.pages["/"] = "<input aria-label=Foreign>"
+    page = f"""<form><input type=password name=p aria-label=Password>
+        <input aria-label=Code oninput="echo.textContent = value">
+        <button>Go</button></form><p id=echo></p>
+        <input type=password aria-label=Other><iframe src={other.url}></iframe>"""
+    ui = browse(page, secrets={"PW": "hunter 2&x"})
+
+    def fill(name, text="{{secret:PW}}"):
+        return {"action": "type", "on": name, "text": text}
+
+    steps = [fill("Password"), fill("Code"), fill("Foreign"), fill("Other", "literal-9"), click("Go")]
+    result, taken, script = play(ui, *steps, goal="Sign in")
+    assert [step.outcome.code for step in taken[:5]] == ["OK", "OK", "DENIED", "OK", "OK"]
+    assert "/?p=hunter+2%26x" in [path for _, path, _ in site.log]
+    stored = (tmp_path / "runs/traces.sqlite").read_bytes()
+    for word in ("hunter", "literal-9"):
+        assert word not in json.dumps([script.prompts, result.model_dump()])
+        assert word.encode() not in stored
+    assert (tmp_path / "runs/traces.sqlite").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("post /orders/*", {"request": "POST /orders/*"}),
+        ("/api/*", {"request": "* /api/*"}),
+        ("HTTPS://Example.org:443/login", {"origin": "https://example.org"}),
+        ("*.example.org", {"origin": "https://*.example.org"}),
+        ("localhost:3000", {"origin": "http://localhost:3000"}),
+        ("element=Pay = now", {"element": "Pay = now"}),
+    ],
+)
+def test_rules_as_people_type_them(text, rule):
+    assert Rule.parse(text).model_dump(exclude_none=True) == rule
+
+
+@pytest.mark.parametrize("text", ["Pay", "action=clik", "request=orders", "element="])
+def test_a_rule_that_could_never_match_is_refused(text):
+    with pytest.raises(PointwrightError):
+        Rule.parse(text)
