@@ -111,7 +111,8 @@ def test_the_agent_stays_on_its_origin_and_opens_no_local_file(browse, play, sit
     (tmp_path / "private.txt").write_text("private words")
     site.pages["/away"] = (302, {"Location": other.url})
     ui = browse(f"""<a href={other.url}>Link</a> <a href=/away>Redirect</a> <a href={other.url} target=_blank>Tab</a>
-        <button onclick="open('/away')">Pop-up</button> <button onclick="location = '{other.url}'">Script</button>""")
+        <button onclick="window.open('/away')">Pop-up</button>
+        <button onclick="location = '{other.url}'">Script</button>""")
     addresses = [
         other.url,
         "/away",

@@ -180,7 +180,7 @@ def parse_action(value: object) -> Action:
     name = value.get("action") if isinstance(value, Mapping) else None
     if not isinstance(name, str) or name not in ACTIONS:
         raise PointwrightError(f"`action` is {name!r:.60}, and must be one of {', '.join(ACTIONS)}.")
-    action: Action = validate(ACTIONS[name], value, name)  # type: ignore[assignment]
+    action: Action = validate(ACTIONS[name], value, name)
     return action
 
 

@@ -30,7 +30,8 @@ class Decider:
 
     def next_action(self, situation: Situation) -> tuple[str, Action, list[str]]:
         """Its reason, the action, and why earlier replies were sent back."""
-        prompter, complaints = self._prompter, []
+        prompter = self._prompter
+        complaints: list[str] = []
         for _ in range(REPLIES_A_STEP):
             reply = self._ask(lambda: prompter.chat(situation), constrained=True)
             try:

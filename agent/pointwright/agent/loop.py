@@ -125,7 +125,7 @@ class _Run:
 
     def end(self, status: Status, message: str) -> Result:
         secrets, seconds = self._surface.secrets, round(time.monotonic() - self._started, 1)
-        counts = {"steps": self._actions, "tokens": self._decider.tokens, "seconds": seconds}
+        counts: dict[str, Any] = {"steps": self._actions, "tokens": self._decider.tokens, "seconds": seconds}
         result = Result(run=self._id, status=status, message=secrets.hide(message), checked=self._checked, **counts)
         self._traces.end(self._header.without(secrets), result, self._seen.png)
         return result

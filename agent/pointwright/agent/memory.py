@@ -41,7 +41,7 @@ def line_of(step: Step) -> str:
     details = {key: value for key, value in action.items() if key not in ("action", "ref", "to")}
     places = " to ".join(f'{each.role} "{each.name}"' for each in step.targets if each.role)
     asked = " ".join(
-        filter(None, [action.get("action"), places, details and json.dumps(details, ensure_ascii=False)[:200]])
+        filter(None, [action.get("action"), places, json.dumps(details, ensure_ascii=False)[:200] * bool(details)])
     )
     said = [step.remark]
     if outcome:

@@ -41,7 +41,8 @@ class Menu:
     def schema(self, refs: Sequence[str]) -> dict[str, Any]:
         """Only the refs in the prompt can be spelled, so a constrained reply has none that is stale."""
         whole = _plain_schema("click")["properties"]
-        keys = [("ref",)] * bool(self.refs and refs) + [("element_desc",)] * self.descriptions
+        keys: list[tuple[str, ...]] = []
+        keys += [("ref",)] * bool(self.refs and refs) + [("element_desc",)] * self.descriptions
         keys += [("point",), *[("point", "element_desc")] * self.descriptions] * self.points
         shared = {"ref": {"enum": list(refs) or [""]}, "expect": whole["expect"], "point": _numbers(2)}
         shared["element_desc"] = whole["element_desc"] | {"maxLength": _LONGEST_REASON}
@@ -72,7 +73,9 @@ def _choices(name: str, targets: list[dict[str, Any]]) -> Iterator[dict[str, Any
     own |= {"to": {"anyOf": [_object(each, each) for each in targets]}} if "to" in own else {}
     own |= {"box": _numbers(4)} if "box" in own else {}
     own |= {"expect": {"$ref": "#/$defs/expect"}} if issubclass(kind, actions.OnPage) else {}
-    without = [{}] * (issubclass(kind, actions.OptionalTarget) or not issubclass(kind, actions.Target))
+    without: list[dict[str, Any]] = [{}] * (
+        issubclass(kind, actions.OptionalTarget) or not issubclass(kind, actions.Target)
+    )
     for target in targets * issubclass(kind, actions.Target) + without:
         yield _object({"action": {"const": name}} | target | own, [*schema["required"], *target])
 

@@ -78,7 +78,7 @@ class Permissions:
         if not request.writes:
             return True
         deed = Deed("write", origin, _names(aim) if aim else (), line)
-        acted = aim and Deed(aim.action.action, aim.origin, deed.names)
+        acted = Deed(aim.action.action, aim.origin, deed.names) if aim else None
         ruling = self._ruling(deed) or ("allow" if self._writes_approved or self._may_write(deed, acted) else "ask")
         if ruling != "ask":
             return ruling == "allow"

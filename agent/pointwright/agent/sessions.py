@@ -62,7 +62,8 @@ async def open_context(browser: Browser, url: str, *, service_workers: bool = Tr
         storage_state=read_json(path) if path.exists() else None,
         no_viewport=True,
         service_workers="allow" if service_workers else "block",
-        **{"accept_downloads": False} | options,
+        accept_downloads=options.pop("accept_downloads", False),
+        **options,
     )
     await watch_pages(context)
     return context

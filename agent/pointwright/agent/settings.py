@@ -19,7 +19,7 @@ class AgentSettings(Settings):
     max_steps: PositiveInt = 50
     max_minutes: PositiveFloat = 30
     max_tokens: PositiveInt = 1_000_000
-    prompt_characters: int = Field(16_000, ge=500)
+    prompt_characters: int = Field(default=16_000, ge=500)
     permissions: Rules = Rules()
     approvals: Path | None = None
     check: str | None = None

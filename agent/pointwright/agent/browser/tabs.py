@@ -72,13 +72,15 @@ class Tabs:
     def in_background(self, work: Awaitable[_Result]) -> "asyncio.Future[_Result]":
         task = asyncio.ensure_future(work)
         self._running.add(task)
-        task.add_done_callback(lambda _: (self._running.discard(task), task.cancelled() or task.exception()))
+        task.add_done_callback(self._running.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # Or asyncio would print it.
         return task
 
     async def unless_stuck(self, work: Coroutine[Any, Any, _Result], seconds: float) -> _Result:
         task, interrupted = self.in_background(work), self.in_background(self._interrupted.wait())
         try:
-            await asyncio.wait([task, interrupted], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [task, interrupted]
+            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if task.done() and isinstance(error := task.exception(), Error) and _sounds_fatal(error):
                 await asyncio.wait([interrupted], timeout=0.2)  # The event that says so comes just after.
             if self._lost:
