@@ -2,6 +2,7 @@ import json
 import threading
 
 import pytest
+from websockets.sync.server import serve
 
 from pointwright.agent.rules import Rule
 from pointwright.errors import PointwrightError
@@ -21,8 +22,8 @@ CAUSES = f"""
 WAIT = {"action": "wait", "seconds": 0.3}
 
 
-def click(name):
-    return {"action": "click", "on": name}
+def click(name, **more):
+    return {"action": "click", "on": name, **more}
 
 
 def writes(site):
@@ -133,6 +134,37 @@ def test_the_agent_stays_on_its_origin_and_opens_no_local_file(browse, play, sit
     _, steps, script = play(ui, {"action": "navigate", "url": addresses[2]}, click("Redirect"), permissions=everywhere)
     assert [step.outcome.code for step in steps[:2]] == ["DENIED", "OK"]
     assert "Elsewhere" in script.prompts[-1]
+
+
+def test_a_rule_against_typed_addresses_leaves_links_alone(browse, play, site):
+    site.pages["/next"] = "Next page"
+    steps = [{"action": "navigate", "url": "/next"}, click("On")]
+    _, taken, _ = play(browse("<a href=/next>On</a>"), *steps, permissions={"deny": [{"action": "navigate"}]})
+    assert [step.outcome.code for step in taken[:2]] == ["DENIED", "OK"]
+
+
+def test_a_socket_message_is_a_write(browse, play):
+    def echo(connection):
+        for message in connection:
+            received.append(message)
+            connection.send(f"got {message}")
+
+    received = []
+    with serve(echo, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        ui = browse(f"""<button disabled id=b onclick="socket.send('ping'); socket.send('order')">Go</button>
+            <p id=p></p><script>const socket = new WebSocket("ws://127.0.0.1:{server.socket.getsockname()[1]}");
+            socket.onopen = () => b.disabled = false; socket.onmessage = (event) => p.append(event.data)</script>""")
+        while "disabled" in ui.observe().find(name="Go").states:
+            pass
+        assert play(ui, click("Go"))[1][0].outcome.code == "BLOCKED"
+        _, _, script = play(
+            ui,
+            click("Go", expect={"text": "got order"}),
+            permissions={"allow": [{"request": "WEBSOCKET /", "origin": "http://127.0.0.1:*"}]},
+        )
+        assert (received, "got order" in script.prompts[-1]) == (["ping", "ping", "order"], True)
+        ui.close()
 
 
 def test_a_write_without_a_sign_of_its_result_is_not_sent_again(browse, play, site):

@@ -87,9 +87,12 @@ class Permissions:
         return self._ask(deed, f"May the page send {shown}{cause}?")
 
     def _ruling(self, deed: Deed) -> Ruling | None:
-        if any(rule.matches(deed, self._aliases) for rule in self._rules.deny):
-            return "deny"
-        return "ask" if any(rule.matches(deed, self._aliases) for rule in self._rules.ask) else None
+        def binds(rule: Rule) -> bool:
+            # A rule against the `navigate` action alone does not stop a link.
+            is_load = deed.action == "navigate" and deed.request is not None
+            return rule.matches(deed, self._aliases) and bool(rule.origin or rule.request or not is_load)
+
+        return "deny" if any(map(binds, self._rules.deny)) else "ask" if any(map(binds, self._rules.ask)) else None
 
     def _for_opening(self, deed: Deed) -> Ruling:
         on_web = deed.origin.startswith(("http://", "https://"))

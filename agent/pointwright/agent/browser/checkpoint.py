@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import suppress
 
+from anyio import to_thread
 from playwright.async_api import Browser, BrowserContext, Error, WebSocketRoute
 
 from pointwright.agent.browser.traffic import Traffic
@@ -54,7 +55,8 @@ class Checkpoint:
             async with self.turn:
                 passes, started = False, time.monotonic()
                 with suppress(Exception):  # A gate that fails stays shut.
-                    passes = await asyncio.to_thread(gate, request)
+                    # Unlike asyncio's, this thread does not keep the browser open while it waits for a person.
+                    passes = await to_thread.run_sync(gate, request, abandon_on_cancel=True)
                 self.seconds_deciding += time.monotonic() - started
         if (request.writes or not passes) and not request.beacon:
             (self._sent if passes else self._blocked).append(str(request))
