@@ -1,0 +1,65 @@
+"""Our side: `act` then `observe`. The variant `whole` adds permissions, the SQLite trace and verification."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from agent_job import HEIGHT, WIDTH, Harness, Job, Seen, run
+
+from pointwright.actions import parse_action
+from pointwright.agent import Browser, Hooks
+from pointwright.agent.hands import Hands
+from pointwright.agent.permissions import Permissions
+from pointwright.agent.person import Nobody
+from pointwright.agent.rules import Approvals, Rules
+from pointwright.agent.sessions import origin_of
+from pointwright.agent.steps import Step
+from pointwright.agent.traces.store import Header, Traces
+
+
+class ActThenObserve:
+    def __init__(self, browser: Browser) -> None:
+        self._browser, self._seen = browser, browser.observe()
+
+    def step(self, ref: str) -> None:
+        outcome = self._browser.act({"action": "click", "ref": ref})
+        self._seen = self._browser.observe()
+        if not (outcome.ok and outcome.settled):
+            sys.exit(f"The click failed: {outcome}")
+
+    def seen(self) -> Seen:
+        in_view = [each for each in self._seen.elements if each.in_view]
+        controls = [(name, each.ref) for each in in_view for name in {each.name, *each.other_names}]
+        return Seen(controls, self._seen.text, self._seen.png)
+
+
+class WholeStep(ActThenObserve):
+    def __init__(self, browser: Browser, traces: Traces) -> None:
+        super().__init__(browser)
+        permissions = Permissions(Rules(), {origin_of(browser.start_url)}, Nobody(), Approvals(None), browser.secrets)
+        trace = traces.begin(Header.of("Hold and release orders", self._seen, None, {}))
+        self._hands, self._steps = Hands(browser, permissions, traces, trace, Hooks(), None), 0
+
+    def step(self, ref: str) -> None:
+        self._steps += 1
+        step = Step(number=self._steps)
+        self._seen = self._hands.act(step, parse_action({"action": "click", "ref": ref}), self._seen)
+        if not step.confirmed:
+            sys.exit(f"The step is unconfirmed: {step.outcome}")
+
+
+def main() -> None:
+    job = Job.given()
+
+    @contextmanager
+    def opened(url: str) -> Iterator[Harness]:
+        with Browser.open(url, viewport=(WIDTH, HEIGHT)) as browser, Traces(Path(job.out, "traces.sqlite")) as traces:
+            yield WholeStep(browser, traces) if job.variant == "whole" else ActThenObserve(browser)
+
+    run(job, opened, {name: version(name) for name in ("pointwright", "playwright")})
+
+
+if __name__ == "__main__":
+    main()
