@@ -10,7 +10,7 @@ from typing import Any
 
 from agent_job import HEIGHT, WARM_UP, WIDTH, Job
 from agent_pages import PAGES, SEED, serve_pages
-from agent_sides import OURS, SIDES, run_side
+from agent_sides import OURS, SIDES, WHOLE, command_for, run_side
 from agent_truth import Expected, rehearse
 from playwright.sync_api import sync_playwright
 from reporting import write_report
@@ -34,7 +34,7 @@ class Timing:
 def judge(job: Job, page: str, steps: list[dict[str, Any]], expected: list[Expected]) -> Timing:
     faults = {}
     for number, step in enumerate(steps[WARM_UP:], WARM_UP):
-        found = expected[number].faults(step["names"], step["text"], job.screenshot(page, number))
+        found = expected[number].faults(step["error"], step["names"], step["text"], job.screenshot(page, number))
         if any(found):
             faults[number - WARM_UP] = {kind: detail for kind, detail in found._asdict().items() if detail}
     seconds = [round(step["seconds"], 5) for step in steps]
@@ -71,7 +71,10 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=example)
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES), metavar="SIDE", help=", ".join(SIDES))
     parser.add_argument("--pages", nargs="+", choices=PAGES, default=list(PAGES))
-    parser.add_argument("--steps", type=int, default=15, help="timed steps on a page; a slow side stops after five")
+    parser.add_argument("--steps", type=int, default=15, help="the most timed steps on a page")
+    parser.add_argument(
+        "--seconds", type=float, default=5, help="a side stops early once three or more steps took this"
+    )
     options = parser.parse_args()
     if options.steps < 1:
         parser.error("--steps must be at least 1")
@@ -80,9 +83,13 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    for side in options.sides:
+        command_for(SIDES[side][0])  # Installs it, so that a failure comes before any timing.
     timings: dict[str, dict[str, Timing]] = {}
     sizes, expected = {}, {}
-    with serve_pages() as served, tempfile.TemporaryDirectory() as folder:
+    runs = Path("runs").resolve()  # The trace belongs on the disk that real ones go to, and /tmp may be memory.
+    runs.mkdir(exist_ok=True)
+    with serve_pages() as served, tempfile.TemporaryDirectory(dir=runs) as folder:
         urls = {page: served[page] for page in options.pages}
         with sync_playwright() as playwright:
             chromium = installed_chromium() or playwright.chromium.executable_path
@@ -95,7 +102,7 @@ def main() -> None:
         for side in options.sides:
             say(f"Timing {side}")
             harness, variant = SIDES[side]
-            job = Job(variant, chromium, urls, targets, str(Path(folder, side)))
+            job = Job(variant, chromium, urls, targets, options.seconds, str(Path(folder, side)))
             outcome = run_side(harness, job)
             versions[harness] = outcome["versions"]
             timings[side] = {page: judge(job, page, steps, expected[page]) for page, steps in outcome["pages"].items()}
@@ -109,7 +116,7 @@ def main() -> None:
         "pages": sizes,
         "sides": {side: {page: asdict(timing) for page, timing in pages.items()} for side, pages in timings.items()},
         "ratios": {} if faults else ratios,
-        "ratios_of_whole_step": {} if faults else ratios_to(f"{OURS}-whole", timings),
+        "ratios_of_whole_step": {} if faults else ratios_to(WHOLE, timings),
     }
     write_report("agent", report)
     show(timings, ratios)

@@ -11,7 +11,8 @@ from typing import NamedTuple, Protocol, Self
 
 WIDTH, HEIGHT = 1280, 720
 WARM_UP = 2
-_FEWEST_STEPS, _ENOUGH_SECONDS = 5, 3  # A slow side stops early, so that a whole run takes minutes.
+ROLES = ("button", "link", "checkbox", "textbox", "combobox")  # Those of the pages' controls.
+_FEWEST_STEPS = 3
 _THINKING_SECONDS = 0.15  # Not timed. Between real steps a model thinks, and the last click's fades come to rest.
 
 
@@ -20,12 +21,13 @@ class Job:
     variant: str  # Empty at a side's defaults.
     chromium: str
     urls: dict[str, str]  # By page.
-    targets: dict[str, list[str]]  # The name of the button to click in each step, warm-up included.
+    targets: dict[str, list[str]]  # How the name of each step's button ends, which no click changes. Warm-up included.
+    enough_seconds: float  # A slow side stops early on a page, so that a whole run takes minutes.
     out: str
 
     @classmethod
     def given(cls) -> Self:
-        return cls(**json.loads(Path(sys.argv[1]).read_text()))
+        return cls(**json.loads(Path(sys.argv[-1]).read_text()))
 
     @property
     def outcome(self) -> Path:
@@ -42,8 +44,8 @@ class Seen(NamedTuple):
 
 
 class Harness(Protocol):
-    def step(self, ref: str) -> None:
-        """Click, settle and observe, and keep the observation in whatever form it came. Only this is timed."""
+    def step(self, ref: str) -> str | None:
+        """Only this is timed. It keeps the observation in whatever form it came, and returns the click's error."""
 
     def seen(self) -> Seen:
         """The last observation. It must not ask the browser again."""
@@ -61,16 +63,17 @@ def _take_steps(job: Job, page: str, harness: Harness) -> list[dict[str, object]
     steps: list[dict[str, object]] = []
     seen, spent = harness.seen(), 0.0
     for number, target in enumerate(job.targets[page]):
-        if number >= WARM_UP + _FEWEST_STEPS and spent > _ENOUGH_SECONDS:
+        if number >= WARM_UP + _FEWEST_STEPS and spent > job.enough_seconds:
             break
-        refs = [ref for name, ref in seen.controls if name == target]
+        refs = [ref for name, ref in seen.controls if name.endswith(target)]
         if len(refs) != 1:
             sys.exit(f"Page {page} has {len(refs)} refs for {target!r} in step {number}.")
         time.sleep(_THINKING_SECONDS)
         started = time.perf_counter()
-        harness.step(refs[0])
+        error = harness.step(refs[0])
         seconds = time.perf_counter() - started
         seen, spent = harness.seen(), spent + (seconds if number >= WARM_UP else 0)
         job.screenshot(page, number).write_bytes(seen.screenshot)
-        steps.append({"seconds": seconds, "names": [name for name, _ in seen.controls], "text": seen.text})
+        names = [name for name, _ in seen.controls]
+        steps.append({"seconds": seconds, "error": error, "names": names, "text": seen.text})
     return steps

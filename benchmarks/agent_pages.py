@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from jinja2 import Template
+from jinja2 import Environment
 
 from pointwright.data.mock.assets import kit_css
 
@@ -37,7 +37,7 @@ def page_html(name: str) -> str:
         for number in chance.sample(range(10_000, 100_000), rows)
     ]
     source = Path(__file__).with_name("agent_page.html").read_text(encoding="utf-8")
-    template = Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
     return template.render(orders=orders, views=[f"Due in {city}" for city in _CITIES[:views]])
 
 

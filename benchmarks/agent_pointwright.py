@@ -1,6 +1,5 @@
 """Our side: `act` then `observe`. The variant `whole` adds permissions, the SQLite trace and verification."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -23,11 +22,10 @@ class ActThenObserve:
     def __init__(self, browser: Browser) -> None:
         self._browser, self._seen = browser, browser.observe()
 
-    def step(self, ref: str) -> None:
+    def step(self, ref: str) -> str | None:
         outcome = self._browser.act({"action": "click", "ref": ref})
         self._seen = self._browser.observe()
-        if not (outcome.ok and outcome.settled):
-            sys.exit(f"The click failed: {outcome}")
+        return None if outcome.ok and outcome.settled else str(outcome)
 
     def seen(self) -> Seen:
         in_view = [each for each in self._seen.elements if each.in_view]
@@ -42,12 +40,11 @@ class WholeStep(ActThenObserve):
         trace = traces.begin(Header.of("Hold and release orders", self._seen, None, {}))
         self._hands, self._steps = Hands(browser, permissions, traces, trace, Hooks(), None), 0
 
-    def step(self, ref: str) -> None:
+    def step(self, ref: str) -> str | None:
         self._steps += 1
         step = Step(number=self._steps)
         self._seen = self._hands.act(step, parse_action({"action": "click", "ref": ref}), self._seen)
-        if not step.confirmed:
-            sys.exit(f"The step is unconfirmed: {step.outcome}")
+        return None if step.confirmed else f"Unconfirmed: {step.outcome}"
 
 
 def main() -> None:

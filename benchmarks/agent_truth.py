@@ -30,6 +30,7 @@ _READ_PAGE = """(selector) => {
 class Faults(NamedTuple):
     """All are false or empty for a good observation."""
 
+    click_failed: str | None
     no_screenshot: bool
     change_not_in_screenshot: bool
     change_not_in_text: bool
@@ -44,11 +45,11 @@ class Expected:
     spot: list[int]  # A point of the notice's background.
     colour: list[int]
 
-    def faults(self, names: list[str], text: str, screenshot: Path) -> Faults:
+    def faults(self, error: str | None, names: list[str], text: str, screenshot: Path) -> Faults:
         colour = self._colour_in(screenshot)
         stale = colour and any(abs(a - b) > _COLOUR_TOLERANCE for a, b in zip(colour, self.colour, strict=True))
         left_out = Counter(self.controls) - Counter(names)
-        return Faults(colour is None, bool(stale), self.notice not in text, list(left_out.elements()))
+        return Faults(error, colour is None, bool(stale), self.notice not in text, list(left_out.elements()))
 
     def _colour_in(self, screenshot: Path) -> bytes | None:
         x, y = self.spot
@@ -66,7 +67,8 @@ def rehearse(page: Page, url: str, steps: int) -> tuple[dict[str, int], list[Exp
     expected = []
     for number in range(steps):
         button = page.locator("[data-hold]").nth(number % _ROWS_CLICKED)
-        target = button.evaluate("(button) => { const name = button.ariaLabel; button.click(); return name; }")
+        target = f"order {button.get_attribute('data-hold')}"
+        button.dispatch_event("click")
         expected.append(Expected(target, **page.evaluate(_READ_PAGE, _CONTROLS)))
     size = {"elements": page.locator("*").count(), "controls": page.locator(_CONTROLS).count()}
     return size | {"controls_on_screen": len(expected[0].controls)}, expected

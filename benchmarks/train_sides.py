@@ -5,37 +5,22 @@ import json
 import os
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
+from peers import python_with
 from train_job import Job, Outcome
 
 from pointwright.files import write_text
 from pointwright.progress import say
 
 _HERE = Path(__file__).parent
-_PEERS = Path("runs/peers").resolve()
 _OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "USE_HF": "1"}
 # Our trainer tells glibc to keep freed memory. Anyone can do that for a peer, so the peers get it too.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
-@cache
 def python_for(trainer: str) -> Path:
-    if trainer == "ours":
-        return Path(sys.executable)
-    uv, folder, pins = Path(sys.executable).with_name("uv"), _PEERS / trainer, _HERE / f"train_{trainer}.txt"
-    own = {line.partition("==")[0] for line in pins.read_text().splitlines() if "==" in line}
-    ours = (_HERE.parent / "constraints.txt").read_text().splitlines()
-    shared = folder.with_suffix(".txt")
-    write_text(shared, "\n".join(line for line in ours if line.partition("==")[0] not in own))
-    for command in (
-        [uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, folder],
-        [uv, "pip", "install", "--quiet", "--python", folder, "--requirements", pins, "--constraints", shared],
-    ):
-        if subprocess.run(list(map(str, command))).returncode:
-            sys.exit(f"Cannot install {pins} into {folder}.")
-    return folder / "bin" / "python"
+    return Path(sys.executable) if trainer == "ours" else python_with(f"train_{trainer}.txt")
 
 
 def run_side(trainer: str, job: Job) -> Outcome:
