@@ -69,24 +69,24 @@ def test_a_reply_that_does_not_parse_is_sent_back_and_never_acted_on(browse, pla
     assert (result.status, len(step.rejected)) == ("done", 2)
     assert "there is no target" in script.prompts[2]
     result, taken, script = play(ui, *[musing] * 9)
-    assert (result.status, taken, len(script.prompts)) == ("unparsable", [], 3)
+    assert (result.status, len(taken[0].rejected), taken[0].outcome, len(script.prompts)) == ("unparsable", 3, None, 3)
     assert ui.observe().text.startswith("1\n")
 
 
 def test_three_unconfirmed_steps_hand_over_and_the_run_goes_on(browse, play, watcher):
     ui = browse(COUNTER)
     assert play(ui, *[click("Dead")] * 3)[0].status == "needs_person"
-    result, taken, script = play(ui, *[click("Dead")] * 3, click("More"), person=watcher("Try More."))
+    result, taken, script = play(ui, *[click("Dead")] * 3, click("More"), person=watcher("no", "no", "Try More."))
     assert (result.status, [step.by for step in taken[3:5]]) == ("done", ["person", "model"])
     assert "The user's advice:\nTry More." in script.prompts[-1]
 
 
 def test_a_loop_brings_a_new_plan_and_a_recovery_hook_steps_in(browse, play):
     ui = browse(COUNTER)
-    _, taken, script = play(ui, *[click("Flip")] * 5)
-    assert taken[5].remark == "Made a new plan."
-    assert "going in circles" in script.prompts[5]
-    assert "| Prose number 6." in script.prompts[6]
+    _, taken, script = play(ui, *[click("Flip")] * 6)
+    assert taken[6].remark == "Made a new plan."
+    assert "going in circles" in script.prompts[6]
+    assert "| Prose number 7." in script.prompts[7]
 
     recover = Hooks(recover=lambda step, seen: {"action": "click", "ref": seen.find(name="More").ref})
     _, taken, _ = play(ui, click("Dead"), hooks=recover)
@@ -105,6 +105,7 @@ def test_an_expired_session_hands_over_and_takes_up_the_new_one(browse, play, wa
     result, _, script = play(browse(COUNTER), click("More"), person=person)
     assert (result.status, len(script.prompts)) == ("done", 2)
     assert "pointwright login" in person.questions[0]
+    assert play(browse("<input type=password aria-label='SMTP password'>"), person=watcher(""))[0].status == "done"
 
 
 def test_hooks_and_the_users_check_have_the_last_word(browse, play, tmp_path):
@@ -188,3 +189,13 @@ def test_a_dead_endpoint_or_a_crashed_browser_ends_with_a_whole_trace(browse, pl
         assert (result.status, taken[0].outcome.ok) == (status, True)
         with Traces() as traces:
             assert traces.runs()[0].result == result
+    assert play(ui)[0].status == "crashed"
+
+
+def test_going_through_a_list_is_no_loop_and_long_text_is_read_whole(browse, play, site):
+    site.pages |= {f"/{number}": f"Order {number}" for number in range(4)}
+    links = "".join(f"<a href=/{number}>Order {number}</a> " for number in range(4))
+    steps = [step for number in range(4) for step in (click(f"Order {number}"), {"action": "navigate", "url": "back"})]
+    _, taken, script = play(browse(f"{links}<p>{'word ' * 300}last"), *steps)
+    assert all(step.action for step in taken)
+    assert "word last" in script.prompts[0]

@@ -4,6 +4,7 @@ import threading
 import pytest
 from websockets.sync.server import serve
 
+from pointwright.agent.person import Nobody
 from pointwright.agent.rules import Rule
 from pointwright.errors import PointwrightError
 
@@ -15,7 +16,7 @@ CAUSES = f"""
 <button onclick="navigator.sendBeacon('/orders')">Beacon</button>
 <button onclick="new Worker(URL.createObjectURL(
     new Blob([`fetch('${{origin}}/orders', {{method: 'PUT'}})`])))">Worker</button>
-<a href="/items/7/delete">Tidy</a>
+<a href="/photos/delete/cat.jpg">Tidy</a>
 <form method=post action=/orders><input aria-label=Amount></form>
 <form method=post action=/orders target=_blank><button>Aside</button></form>
 """
@@ -24,6 +25,17 @@ WAIT = {"action": "wait", "seconds": 0.3}
 
 def click(name, **more):
     return {"action": "click", "on": name, **more}
+
+
+def fill(name, text="{{secret:PW}}"):
+    return {"action": "type", "on": name, "text": text}
+
+
+class Absent(Nobody):
+    """Approves nothing, and lets the run go on."""
+
+    def take_over(self, reason):
+        return ""
 
 
 def writes(site):
@@ -152,7 +164,7 @@ def test_a_socket_message_is_a_write(browse, play):
     received = []
     with serve(echo, "127.0.0.1", 0) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        ui = browse(f"""<button disabled id=b onclick="socket.send('ping'); socket.send('order')">Go</button>
+        ui = browse(f"""<button disabled id=b onclick="socket.send('ping'); socket.send('ping me')">Go</button>
             <p id=p></p><script>const socket = new WebSocket("ws://127.0.0.1:{server.socket.getsockname()[1]}");
             socket.onopen = () => b.disabled = false; socket.onmessage = (event) => p.append(event.data)</script>""")
         while "disabled" in ui.observe().find(name="Go").states:
@@ -160,20 +172,50 @@ def test_a_socket_message_is_a_write(browse, play):
         assert play(ui, click("Go"))[1][0].outcome.code == "BLOCKED"
         _, _, script = play(
             ui,
-            click("Go", expect={"text": "got order"}),
+            click("Go", expect={"text": "got ping me"}),
             permissions={"allow": [{"request": "WEBSOCKET /", "origin": "http://127.0.0.1:*"}]},
         )
-        assert (received, "got order" in script.prompts[-1]) == (["ping", "ping", "order"], True)
+        assert (received, "got ping me" in script.prompts[-1]) == (["ping", "ping", "ping me"], True)
         ui.close()
 
 
-def test_a_write_without_a_sign_of_its_result_is_not_sent_again(browse, play, site):
-    site.pages["/orders"] = "ok"
-    ui = browse(f'<form onsubmit="{POST}; return false"><input aria-label=Amount><button>Go</button></form>')
+@pytest.mark.parametrize(
+    ("handler", "answer"),
+    [
+        (POST, "ok"),
+        (f"{POST}.then(() => document.body.append('Failed'))", (504, {})),
+        (f"{POST}; fetch('/statistics', {{method: 'POST'}})", "ok"),
+        (f"setTimeout(() => {POST}, 1200)", "ok"),
+    ],
+)
+def test_a_write_without_a_clear_result_is_not_sent_again(browse, play, site, handler, answer):
+    site.pages["/orders"] = answer
+    ui = browse(f'<form onsubmit="{handler}; return false"><input aria-label=Amount><button>Go</button></form>')
     enter = {"action": "press", "key": "Enter", "on": "Amount"}
-    _, steps, _ = play(ui, click("Go"), click("Go"), enter, permissions={"allow": [{"action": "write"}]})
-    assert [step.outcome.code for step in steps[:3]] == ["OK", "DENIED", "DENIED"]
-    assert writes(site) == ["POST /orders"]
+    steps = [
+        fill("Amount", "5"),
+        click("Go"),
+        click("Go"),
+        enter,
+        fill("Amount", "5"),
+        click("Go"),
+        fill("Amount", "6"),
+        click("Go"),
+    ]
+    _, taken, _ = play(ui, *steps, permissions={"allow": [{"request": "POST /orders"}]}, person=Absent())
+    delivered = [
+        step.outcome.delivery == "delivered"
+        for step in taken
+        if step.action and step.action["action"] in ("click", "press")
+    ]
+    assert delivered == [True, False, False, False, True]
+
+
+def test_statistics_for_a_stranger_are_held_back_and_do_not_stop_the_run(browse, play, other):
+    count = f"fetch('{other.url}/count', {{method: 'POST', mode: 'no-cors'}})"
+    ui = browse(f'<button onclick="this.after(`x`); {count}">Send</button>')
+    result, _, _ = play(ui, *[click("Send")] * 4, permissions={"allow": [{"element": "Send"}, {"action": "write"}]})
+    assert (result.status, other.log) == ("done", [])
 
 
 def test_a_secret_is_filled_in_on_its_origin_alone_and_stored_nowhere(browse, play, site, other, tmp_path):
@@ -183,9 +225,6 @@ def test_a_secret_is_filled_in_on_its_origin_alone_and_stored_nowhere(browse, pl
         <button>Go</button></form><p id=echo></p>
         <input type=password aria-label=Other><iframe src={other.url}></iframe>"""
     ui = browse(page, secrets={"PW": "hunter 2&x"})
-
-    def fill(name, text="{{secret:PW}}"):
-        return {"action": "type", "on": name, "text": text}
 
     steps = [fill("Password"), fill("Code"), fill("Foreign"), fill("Other", "literal-9"), click("Go")]
     result, taken, script = play(ui, *steps, goal="Sign in")
@@ -202,8 +241,10 @@ def test_a_secret_is_filled_in_on_its_origin_alone_and_stored_nowhere(browse, pl
     ("text", "rule"),
     [
         ("post /orders/*", {"request": "POST /orders/*"}),
+        ("*/orders", {"request": "* */orders"}),
+        ("POST http://localhost:8000/orders", {"origin": "http://localhost:8000", "request": "POST /orders"}),
         ("/api/*", {"request": "* /api/*"}),
-        ("HTTPS://Example.org:443/login", {"origin": "https://example.org"}),
+        ("HTTPS://Example.org:443/", {"origin": "https://example.org"}),
         ("*.example.org", {"origin": "https://*.example.org"}),
         ("localhost:3000", {"origin": "http://localhost:3000"}),
         ("element=Pay = now", {"element": "Pay = now"}),
@@ -213,7 +254,9 @@ def test_rules_as_people_type_them(text, rule):
     assert Rule.parse(text).model_dump(exclude_none=True) == rule
 
 
-@pytest.mark.parametrize("text", ["Pay", "action=clik", "request=orders", "element="])
+@pytest.mark.parametrize(
+    "text", ["Pay", "action=clik", "request=orders", "element=", "https://example.org/docs", "POST /api?do=delete"]
+)
 def test_a_rule_that_could_never_match_is_refused(text):
     with pytest.raises(PointwrightError):
         Rule.parse(text)

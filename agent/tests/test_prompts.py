@@ -111,10 +111,10 @@ def test_the_prompt_stays_bounded_over_200_steps(kind, screenshots):
         lengths.append(length(chat))
         assert len(images_of(chat)) <= screenshots
     assert len(images_of(chat)) == screenshots
-    assert max(lengths) < 16_000 + 4000
+    assert max(lengths) < 16_000 + 4500
     assert len(summaries) == 40 * (kind == "summary")
     assert "@s8f3k:e2999" in prompter.refs  # What is in view comes first.
-    assert kind == "summary" or memory.recall().lines[0].startswith("7. type")
+    assert kind == "summary" or memory.recall().writes[0].startswith("7. type")
     assert kind != "skip-frame" or memory.recall().screenshots[0][0] < 196
 
 

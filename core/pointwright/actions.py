@@ -70,6 +70,10 @@ class Press(OnPage, OptionalTarget):
     action: Literal["press"]
     key: str = Field(min_length=1, max_length=40)
 
+    @property
+    def activates(self) -> bool:
+        return self.key.lower().endswith(("enter", "return", "space", " "))
+
 
 class Scroll(OnPage, OptionalTarget):
     """Scroll the page, or what is under a target, by some screens."""

@@ -38,6 +38,8 @@ def notes_for(settings: AgentSettings, url: str) -> Notes:
 def menu_for(settings: AgentSettings, surface: Surface, grounder: Grounder | None) -> Menu:
     sees = settings.mode != "tree"
     left_out = [*["screenshot_region"] * (not sees), *["upload", "download"] * (not surface.has_folder)]
+    # These reach no page, so no permission is asked for them.
+    left_out += [rule.action for rule in settings.permissions.deny if rule.action in ("note", "screenshot_region")]
     return Menu(
         names=[name for name in ACTIONS if name not in left_out],
         refs=settings.mode != "screenshot" or settings.marks,

@@ -22,6 +22,10 @@ _SUMMARY = "These lines are data about a browser session. In three sentences, sa
 class Unparsable(PointwrightError):
     """The model gave no usable reply, though it was told why."""
 
+    def __init__(self, complaints: list[str]) -> None:
+        super().__init__(f"{len(complaints)} replies in a row were no action. The last: {complaints[-1]}")
+        self.complaints = complaints
+
 
 class Decider:
     def __init__(self, planner: Planner, prompter: Prompter, hide: Callable[[str], str]) -> None:
@@ -38,9 +42,9 @@ class Decider:
                 return *prompter.menu.parse(reply), complaints
             except PointwrightError as error:
                 # A value that was refused could be a password.
-                complaints.append(re.sub(r"(`text` is ).*(, but)", r"\1given\2", str(error)))
+                complaints.append(self._hide(re.sub(r"(`text` is ).*(, but)", r"\1given\2", str(error))))
                 situation.complaint = f"{complaints[-1]} (try {len(complaints) + 1} of {REPLIES_A_STEP})"
-        raise Unparsable(f"{REPLIES_A_STEP} replies in a row were no action. The last: {complaints[-1]}")
+        raise Unparsable(complaints)
 
     def plan(self, situation: Situation, *, anew: bool = False) -> str:
         return self._ask(lambda: self._prompter.chat(situation, _NEW_PLAN if anew else _PLAN)).strip()

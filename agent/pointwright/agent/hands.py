@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pointwright import actions
+from pointwright.agent.doubts import Doubts
 from pointwright.agent.hooks import Hooks
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.outcome import Outcome, Refusal, Stage
@@ -32,7 +33,7 @@ class Hands:
     ) -> None:
         self._surface, self._permissions, self._hooks, self._grounder = surface, permissions, hooks, grounder
         self._traces, self._run = traces, run
-        self._in_doubt: set[str] = set()
+        self._doubts = Doubts()
         surface.supervise(permissions.passes)
 
     def act(self, step: Step, action: actions.Action, seen: Observation) -> Observation:
@@ -46,7 +47,7 @@ class Hands:
             with timed(step, "resolve"):
                 aim = resolve(surface, action, seen, self._grounder)
             step.action, step.targets, stage = actions.as_json(aim.action), _locators(aim, seen), "permit"
-            self._permit(step, aim)
+            self._permit(step, aim, seen)
         except Refusal as refusal:
             step.outcome = Outcome.refused(refusal, stage, aim.target if aim else "")
         else:
@@ -58,8 +59,8 @@ class Hands:
         with timed(step, "observe"):
             after = surface.observe()
         step.confirmed = is_confirmed(step, seen, after)
-        if aim and _leaves_doubt(step):
-            self._in_doubt.update(_identities(aim))
+        if aim:
+            self._doubts.note(aim, step, seen, after)
         if self._hooks.after_action:
             step.remark = self._hooks.after_action(step) or ""
         self.save(step, seen)
@@ -80,10 +81,10 @@ class Hands:
         step.action = step.action and hide(step.action) | {"action": step.action["action"]}
         self._traces.save(self._run, step, seen.png)
 
-    def _permit(self, step: Step, aim: Aim) -> None:
+    def _permit(self, step: Step, aim: Aim, seen: Observation) -> None:
         if self._hooks.before_action and (objection := self._hooks.before_action(step)):
             raise Refusal("DENIED", f"A hook stopped it: {self._surface.secrets.hide(objection)}")
-        repeats = not self._in_doubt.isdisjoint(_identities(aim))
+        repeats = self._doubts.about(aim, seen)
         self._permissions.permit(aim, "This was sent before, and may have taken effect." if repeats else None)
 
 
@@ -94,26 +95,6 @@ def timed(step: Step, part: Any) -> Iterator[None]:
         yield
     finally:
         step.seconds[part] = round(time.perf_counter() - started, 3)
-
-
-def _leaves_doubt(step: Step) -> bool:
-    """A write with no sign of its result is just what a model would try again."""
-    outcome = step.outcome
-    return outcome is not None and (
-        outcome.delivery == "unknown"
-        or (
-            outcome.ok
-            and bool(outcome.writes)
-            and (not outcome.settled or outcome.expected is False or not step.confirmed)
-        )
-    )
-
-
-def _identities(aim: Aim) -> list[str]:
-    """The same for a click on a button and for Enter in its form."""
-    if not isinstance(aim.action, actions.Click | actions.Press | actions.Download):
-        return []
-    return [f"{aim.origin} {control}" for control in aim.controls] or [repr(actions.as_json(aim.action))]
 
 
 def _locators(aim: Aim, seen: Observation) -> list[Locator]:

@@ -16,7 +16,7 @@ from pointwright.agent.memory import line_of, make_memory
 from pointwright.agent.observation import Observation
 from pointwright.agent.outcome import Refusal, SurfaceLost
 from pointwright.agent.permissions import Permissions
-from pointwright.agent.person import Nobody, Person, printable
+from pointwright.agent.person import YES, Nobody, Person, printable
 from pointwright.agent.planners import Planner
 from pointwright.agent.prompt import Prompter, Situation
 from pointwright.agent.rules import Approvals
@@ -61,14 +61,20 @@ class Agent:
         if not goal.strip() or len(goal) > MAX_GOAL_LENGTH:
             raise PointwrightError(f"A goal takes 1 to {MAX_GOAL_LENGTH:,} characters. Say what the agent is to do.")
         with Traces(self.traces) as traces:
-            run = _Run(self, surface, goal, traces)
+            try:
+                run = _Run(self, surface, goal, traces)
+            except SurfaceLost as error:
+                header = Header(goal=goal, url=surface.start_url, scale=1, viewport=(0, 0)).without(surface.secrets)
+                traces.end(
+                    header, result := Result(run=traces.begin(header), status="crashed", message=str(error)), None
+                )
+                return result
             try:
                 run.work()
             except _End as end:
                 return run.end(*end.args)
-            except (SurfaceLost, EngineError, Unparsable) as error:
-                status: Status = "crashed" if isinstance(error, SurfaceLost) else "model_failed"
-                return run.end("unparsable" if isinstance(error, Unparsable) else status, str(error))
+            except (SurfaceLost, EngineError) as error:
+                return run.end("crashed" if isinstance(error, SurfaceLost) else "model_failed", str(error))
             except BaseException as error:
                 run.end("interrupted", str(error))
                 raise
@@ -84,7 +90,7 @@ class _Run:
         self._settings = settings = agent.settings
         self._guidance, self._notes = standing_instructions(settings), notes_for(settings, surface.start_url)
         self._seen = seen = surface.observe()
-        home = {origin_of(surface.start_url), origin_of(seen.url)}
+        home = {origin_of(surface.start_url), self._origin()}
         permissions = Permissions(
             settings.permissions, home, agent.person, Approvals(settings.approvals), surface.secrets, seen.aliases
         )
@@ -102,17 +108,19 @@ class _Run:
         self._plan = self._advice = ""
         self._close_up: tuple[Image, str] | None = None
         self._checked: bool | None = None
+        self._no_sign_in: str | None = None
 
     def work(self) -> NoReturn:
         if self._settings.plan:
             self._make_plan(anew=False)
         while True:
             self._check_limits()
-            if self._seen.signed_out and not self._surface.secrets.names(origin_of(self._seen.url)):
+            if self._is_signed_out():
                 self._hand_over(
                     f"The session has expired. Sign in again, with `pointwright login {self._surface.start_url}`."
                 )
-                continue
+                # If they hand back on such a page, its password field is for something else.
+                self._no_sign_in = self._seen.url if self._seen.signed_out else None
             step = self._take(self._new_step(), None)
             recover = self._agent.hooks.recover
             if step.confirmed is False and recover and (remedy := recover(step, self._seen)):
@@ -133,8 +141,13 @@ class _Run:
     def _take(self, step: Step, action: actions.Action | None) -> Step:
         seen = self._seen
         if action is None:
-            with timed(step, "decide"):
-                step.reason, action, step.rejected = self._decider.next_action(self._situation())
+            try:
+                with timed(step, "decide"):
+                    step.reason, action, step.rejected = self._decider.next_action(self._situation())
+            except Unparsable as error:
+                step.rejected, step.remark = error.complaints, "No reply was an action."
+                self._keep(step, seen)
+                raise _End("unparsable", str(error)) from None
         self._actions, self._close_up = self._actions + 1, None
         step.tokens, self._billed = self._decider.tokens - self._billed, self._decider.tokens
         if isinstance(action, actions.OnPage):
@@ -169,7 +182,7 @@ class _Run:
     def _make_plan(self, *, anew: bool) -> None:
         self._plan = self._surface.secrets.hide(self._decider.plan(self._situation(), anew=anew))
         self._keep(self._new_step(reason=self._plan, remark="Made a new plan." if anew else "Made a plan."), self._seen)
-        if self._settings.plan and self._agent.person.approve(f"The plan:\n{self._plan}\nGo ahead?") == "no":
+        if self._settings.plan and self._agent.person.approve(f"The plan:\n{self._plan}\nGo ahead?") not in YES:
             raise _End("declined", "The plan was not approved.")
 
     def _hand_over(self, reason: str) -> None:
@@ -184,6 +197,14 @@ class _Run:
         self._keep(
             self._new_step(by="person", reason=reason, remark=f"A person took over, and handed back. {advice}"), seen
         )
+
+    def _is_signed_out(self) -> bool:
+        """With a secret for this origin, the model can sign in by itself."""
+        seen = self._seen
+        return seen.signed_out and seen.url != self._no_sign_in and not self._surface.secrets.names(self._origin())
+
+    def _origin(self) -> str:
+        return origin_of(self._surface.secrets.restore(self._seen.url))
 
     def _check_limits(self) -> None:
         spent = {

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -22,6 +22,7 @@ _LONGEST_NOTES = 4000
 class Recall(NamedTuple):
     lines: list[str]
     screenshots: list[tuple[int, bytes]]  # Each with the step that was decided on it.
+    writes: Sequence[str] = ()  # Older steps that changed something. Forgotten, they might be done again.
 
 
 class Memory(Protocol):
@@ -68,8 +69,8 @@ class ActionLog:
             self._writes.append(self._lines[-1])
 
     def recall(self) -> Recall:
-        """What changed something stays longer, or it might be done again."""
-        return Recall([*(line for line in self._writes if line not in self._lines), *self._lines], [])
+        recent = list(self._lines)[-_LINES_KEPT // 4 :]
+        return Recall(list(self._lines), [], [line for line in self._writes if line not in recent])
 
 
 class SkipFrame(ActionLog):
@@ -92,7 +93,7 @@ class SkipFrame(ActionLog):
             del frames[0 if age[0] > _LINES_KEPT else crowded]
 
     def recall(self) -> Recall:
-        return Recall(super().recall().lines, list(self._frames))
+        return super().recall()._replace(screenshots=list(self._frames))
 
 
 class SummaryChain:

@@ -12,7 +12,8 @@ from pointwright.actions import ACTIONS, Action, parse_action
 from pointwright.errors import PointwrightError
 
 _TARGET_KEYS = ("ref", "point", "element_desc")
-_LONGEST_BOUND = 2000  # A grammar grows with a length that it must count.
+# Under xgrammar, a string with a bound on its length cannot hold a quote. The parser checks lengths.
+_LEFT_OUT = ("title", "description", "default", "$defs", "minLength", "maxLength")
 _LONGEST_REASON = 200
 _FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
 
@@ -45,7 +46,7 @@ class Menu:
         keys += [("ref",)] * bool(self.refs and refs) + [("element_desc",)] * self.descriptions
         keys += [("point",), *[("point", "element_desc")] * self.descriptions] * self.points
         shared = {"ref": {"enum": list(refs) or [""]}, "expect": whole["expect"], "point": _numbers(2)}
-        shared["element_desc"] = whole["element_desc"] | {"maxLength": _LONGEST_REASON}
+        shared["element_desc"] = whole["element_desc"]
         targets = [{key: {"$ref": f"#/$defs/{key}"} for key in each} for each in keys]
         choices = [choice for name in self.names for choice in _choices(name, targets)]
         reply = {"reason": {"type": "string", "maxLength": _LONGEST_REASON}, "step": {"anyOf": choices}}
@@ -103,9 +104,7 @@ def _plain_schema(name: str) -> dict[str, Any]:
             return plain(whole["$defs"][node["$ref"].rpartition("/")[2]])
         if "anyOf" in node:
             return plain(node["anyOf"][0])
-        kept = {key: value for key, value in node.items() if key not in ("title", "description", "default", "$defs")}
-        if kept.get("maxLength", 0) > _LONGEST_BOUND:
-            del kept["maxLength"]
+        kept = {key: value for key, value in node.items() if key not in _LEFT_OUT}
         return kept | (
             {"properties": {key: plain(each) for key, each in node["properties"].items()}}
             if "properties" in node

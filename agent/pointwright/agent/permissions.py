@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from pointwright import actions
 from pointwright.agent.aliases import NO_ALIASES, Aliases
 from pointwright.agent.outcome import Refusal
-from pointwright.agent.person import Person
+from pointwright.agent.person import YES, Person
 from pointwright.agent.requests import DESTROYS, plain_words
 from pointwright.agent.rules import Approvals, Deed, Rule, Rules, Ruling
 from pointwright.agent.secrets import Secrets
@@ -52,7 +52,7 @@ class Permissions:
         what = f"{action.action} {aim.target}".strip() + f" on {aim.origin}"
         if ruling == "deny":
             raise Refusal("DENIED", f"It is not permitted to {what}.")
-        if doubt and self._person.approve(f"{doubt} Really {what} again?") == "no":
+        if doubt and self._person.approve(f"{doubt} Really {what} again?") not in YES:
             raise Refusal("DENIED", f"{doubt} It is not repeated. See what it did first.")
         if ruling == "ask" and not self._ask(deed, f"May the agent {what}?"):
             raise Refusal("DENIED", f"To {what} needs approval, which was not given.")
@@ -78,8 +78,9 @@ class Permissions:
         if not request.writes:
             return True
         deed = Deed("write", origin, _names(aim) if aim else (), line)
-        acted = Deed(aim.action.action, aim.origin, deed.names) if aim else None
-        ruling = self._ruling(deed) or ("allow" if self._writes_approved or self._may_write(deed, acted) else "ask")
+        acted = Deed(aim.action.action, origin, deed.names) if aim else None
+        approved = self._writes_approved and (origin in self._home or (aim is not None and origin == aim.origin))
+        ruling = self._ruling(deed) or ("allow" if approved or self._may_write(deed, acted) else "ask")
         if ruling != "ask":
             return ruling == "allow"
         if request.beacon and origin not in self._home:  # Statistics for a third party are not worth a question.
@@ -121,9 +122,9 @@ class Permissions:
         verdict = "no" if deed in self._refused else self._person.approve(question)  # A page may try again and again.
         if verdict == "always":
             self._approvals.add(deed)
-        if verdict == "no" and deed.request:
+        if verdict not in YES and deed.request:
             self._refused.add(deed)
-        return verdict != "no"
+        return verdict in YES
 
 
 def _names(aim: Aim) -> tuple[str, ...]:
@@ -132,7 +133,7 @@ def _names(aim: Aim) -> tuple[str, ...]:
 
 def _commits(aim: Aim) -> bool:
     action = aim.action
-    presses = isinstance(action, actions.Press) and action.key.lower().endswith(("enter", "return", "space", " "))
+    presses = isinstance(action, actions.Press) and action.activates
     if not presses and not isinstance(action, actions.Click | actions.Download | actions.Upload | actions.AnswerDialog):
         return False
     names = [

@@ -5,6 +5,7 @@ import threading
 from typing import Literal, Protocol
 
 Verdict = Literal["yes", "always", "no"]
+YES = ("yes", "always")  # Any other answer is a no.
 
 
 class Person(Protocol):

@@ -20,6 +20,7 @@ DESTROYS = re.compile(
 )
 _COMMITS = re.compile(r"(?:^|/ )(?:pay|buy|purchase|charge|transfer|send)(?: /|$)")
 _ASSET = re.compile(r"\.(?:css|m?js|map|wasm|svg|png|jpe?g|gif|webp|avif|ico|woff2?|ttf|otf)$", re.IGNORECASE)
+_GRAPHQL_KEYS = {"query", "variables", "operationName", "extensions"}
 _GRAPHQL_NOISE = re.compile(r'"""(?:\\"""|[\s\S])*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*')
 
 
@@ -52,13 +53,13 @@ async def hold_requests(
     return session
 
 
-def only_reads(method: str, url: str, body: bytes) -> bool:
+def only_reads(method: str, url: str, body: bytes, *, may_be_asset: bool = True) -> bool:
     parts = urlsplit(url)
     if method in ("GET", "HEAD", "OPTIONS"):
         queries = parse_qs(parts.query).get("query", [])
         if any("mutation" in _operations(query) for query in queries):
             return False
-        return bool(_ASSET.search(parts.path)) or not (
+        return bool(may_be_asset and _ASSET.search(parts.path)) or not (
             DESTROYS.search(words := words_of(url)) or _COMMITS.search(words)
         )
     return method == "POST" and not DESTROYS.search(words_of(url)) and _only_queries(body)
@@ -81,7 +82,10 @@ def _only_queries(body: bytes) -> bool:
     except ValueError:
         return False
     requests = parsed if isinstance(parsed, list) else [parsed]
-    if not all(isinstance(request, dict) and isinstance(request.get("query"), str) for request in requests):
+    if not all(
+        isinstance(request, dict) and isinstance(request.get("query"), str) and request.keys() <= _GRAPHQL_KEYS
+        for request in requests
+    ):
         return False
     operations = [_operations(request["query"]) for request in requests]
     return bool(requests) and all(found and found <= {"query", "fragment"} for found in operations)

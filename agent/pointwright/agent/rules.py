@@ -47,6 +47,8 @@ class Rule(Settings):
     def _is_an_origin(cls, origin: str | None) -> str | None:
         if origin is None or origin == "*":
             return origin
+        if not origin.startswith("file:") and origin.split("://")[-1].partition("/")[2]:
+            raise ValueError("an origin has no path, and covers all of its pages. Leave the path out")
         try:
             if "*" in origin:
                 whole = origin if "://" in origin else f"https://{origin}"
@@ -60,9 +62,9 @@ class Rule(Settings):
     def _is_a_request(cls, request: str | None) -> str | None:
         if request is None:
             return None
-        match = re.fullmatch(r"\s*(?:([A-Za-z]+|\*)\s+)?([/*]\S*)\s*", request)
+        match = re.fullmatch(r"\s*(?:([A-Za-z]+|\*)\s+)?([/*][^\s?]*)\s*", request)
         if match is None:
-            raise ValueError('a request is written like "POST /orders/*"')
+            raise ValueError('a request is written like "POST /orders/*", without a query')
         return f"{(match[1] or '*').upper()} {match[2]}"
 
     @model_validator(mode="after")
@@ -73,10 +75,12 @@ class Rule(Settings):
 
     @classmethod
     def parse(cls, text: str) -> "Rule":
-        """As on a command line: `element=Pay`, or a bare origin or request."""
+        """As on a command line: `element=Pay`, a bare origin or request, or a method with a whole address."""
+        if whole := re.fullmatch(r"\s*([A-Za-z]+|\*)\s+(https?://[^/\s]+)(/\S*)\s*", text):
+            return validate(cls, {"origin": whole[2], "request": f"{whole[1]} {whole[3]}"}, f"The rule {text!r}")
         key, _, value = text.partition("=")
         if key not in cls.model_fields:
-            key, value = "request" if re.match(r"\s*(\S+\s+[/*]|/)", text) else "origin", text
+            key, value = "request" if re.match(r"\s*(\S+\s+[/*]|\*?/)", text) else "origin", text
             if key == "origin" and not re.search(r"[.:*]|^localhost$", text):
                 raise PointwrightError(
                     f'{text!r} is no rule. Write "POST /orders", https://example.org or element={text}.'

@@ -55,6 +55,12 @@ class Secrets:
 
         return PLACEHOLDER.sub(value, text)
 
+    def restore(self, hidden: str) -> str:
+        """For our own use of an address that holds one, such as a tenant's name in its host."""
+        return PLACEHOLDER.sub(
+            lambda match: self._known[match[1]].value if match[1] in self._known else match[0], hidden
+        )
+
     def shown_in(self, text: str) -> list[str]:
         return [secret.value for name in self._found(text) if (secret := self._known[name])]
 

@@ -17,6 +17,8 @@ _DISPENSABLE = {
     "stream_options": "streams give no token counts",
     "logprobs": "answers have no confidence",
     "max_tokens": "max_completion_tokens is sent",
+    "response_format": "replies are not held to their schema",
+    "temperature": "replies are sampled as the server likes",
 }
 
 

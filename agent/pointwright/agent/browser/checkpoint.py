@@ -12,7 +12,12 @@ from pointwright.agent.browser.traffic import Traffic
 from pointwright.agent.requests import Paused, hold_requests, only_reads
 from pointwright.agent.surface import Gate, Request
 
-_HEARTBEAT = re.compile(r".{0,2}|.{0,60}\b(ping|pong|heartbeat)\b.{0,60}|\{\"type\":6\}.", re.IGNORECASE | re.DOTALL)
+# A bare word, Socket.IO's digits, or the JSON of Phoenix, SignalR and the like with nothing else in it.
+_HEARTBEAT = re.compile(
+    r'\d{0,2}|"?(ping|pong|heartbeat)"?|\{\s*"(type|event|op)":\s*("(ping|pong|heartbeat)"|6)\s*\}\x1e?'
+    r'|\[null,"\d+","phoenix","heartbeat",\{\}\]',
+    re.IGNORECASE,
+)
 _SECONDS_FOR_A_SOCKETS_REPLY = 1
 
 
@@ -36,7 +41,9 @@ class Checkpoint:
         return taken
 
     async def _passes(self, paused: Paused) -> bool:
-        writes = not only_reads(paused.method, paused.url, paused.body)
+        writes = not only_reads(
+            paused.method, paused.url, paused.body, may_be_asset=paused.kind not in ("Document", "XHR", "Fetch")
+        )
         leaves = self.gate is not None and paused.kind == "Document" and await self._is_tab(paused.frame_id)
         request = Request(
             paused.method, paused.url, writes, leaves, beacon=paused.kind in ("Ping", "CSPViolationReport")
