@@ -44,17 +44,23 @@ class Checkpoint:
         writes = not only_reads(
             paused.method, paused.url, paused.body, may_be_asset=paused.kind not in ("Document", "XHR", "Fetch")
         )
-        leaves = self.gate is not None and paused.kind == "Document" and await self._is_tab(paused.frame_id)
-        request = Request(
-            paused.method, paused.url, writes, leaves, beacon=paused.kind in ("Ping", "CSPViolationReport")
-        )
-        return await self._decide(request) if writes or leaves else True
+        tab = await self._tab_of(paused.frame_id) if self.gate and paused.kind == "Document" else None
+        if not (writes or tab):
+            return True
+        is_beacon = paused.kind in ("Ping", "CSPViolationReport")
+        passes = await self._decide(Request(paused.method, paused.url, writes, tab is not None, is_beacon))
+        if not passes and tab and tab.get("openerId") and tab["url"] in ("", "about:blank"):
+            # A pop-up with nothing to show. Playwright does not know of one until its first page has come.
+            with suppress(Error):
+                await self._session.send("Target.closeTarget", {"targetId": tab["targetId"]})
+            self._traffic.arrived("pop-up")
+        return passes
 
-    async def _is_tab(self, frame_id: str) -> bool:
+    async def _tab_of(self, frame_id: str) -> dict[str, str] | None:
         with suppress(Error):  # A frame inside a page's process is no target.
             info = await self._session.send("Target.getTargetInfo", {"targetId": frame_id})
-            return bool(info["targetInfo"]["type"] != "iframe")
-        return False
+            return None if info["targetInfo"]["type"] == "iframe" else dict(info["targetInfo"])
+        return None
 
     async def _decide(self, request: Request) -> bool:
         passes = True

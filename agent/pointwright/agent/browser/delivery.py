@@ -1,9 +1,7 @@
-"""Sends one action, waits for the page to settle, and says truly what became of it."""
+"""Sends one action, and waits for the page to settle."""
 
 import asyncio
-import itertools
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from playwright.async_api import Error
 from playwright.async_api import Frame as PageFrame
@@ -12,27 +10,14 @@ from pointwright import actions
 from pointwright.agent.browser.aiming import Pin
 from pointwright.agent.browser.checkpoint import Checkpoint
 from pointwright.agent.browser.gestures import Gesture
+from pointwright.agent.browser.judging import Attempt, judge
 from pointwright.agent.browser.script import call
 from pointwright.agent.browser.tabs import Stuck, Tabs
-from pointwright.agent.outcome import Code, Delivery, Outcome, Refusal, Stage, SurfaceLost
+from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
 from pointwright.agent.secrets import Secrets
 from pointwright.agent.sessions import origin_of
 
 _SECONDS_FOR_A_REPORT = 0.3
-_numbers = itertools.count()
-
-
-@dataclass
-class Attempt:
-    """What is known about one sending. The page reports input as it arrives, before its own handlers can block."""
-
-    id: int = field(default_factory=lambda: next(_numbers))
-    armed: bool = False  # From here on, something may have been sent.
-    watched: str | None = None
-    sent: bool = False
-    verdicts: set[str] = field(default_factory=set)  # pressed, clicked, missed or slipped, from any frame.
-    reported: asyncio.Event = field(default_factory=asyncio.Event)
-    settled: bool = False
 
 
 class Courier:
@@ -64,7 +49,7 @@ class Courier:
             if attempt.watched and not attempt.verdicts:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(attempt.reported.wait(), _SECONDS_FOR_A_REPORT)
-            return await self._judge(action, gesture, attempt)
+            return await judge(action, gesture, attempt, self._timeout)
         except Refusal as refusal:
             return Outcome.refused(refusal, "resolve")
         except SurfaceLost as error:
@@ -130,38 +115,6 @@ class Courier:
         except Error:  # Its document is being replaced.
             return None
         return reply
-
-    async def _judge(self, action: actions.Action, gesture: Gesture, attempt: Attempt) -> Outcome:
-        def outcome(code: Code, delivery: Delivery, stage: Stage, message: str) -> Outcome:
-            return Outcome(code, delivery, stage, message.strip(), settled=attempt.settled)
-
-        verdicts, dialog = attempt.verdicts, self._tabs.dialog
-        landed = verdicts - {"missed"}
-        if verdicts and not landed:
-            return outcome("MISSED", "not_delivered", "deliver", "The target moved, and the input was stopped.")
-        if "slipped" in verdicts and not isinstance(action, actions.Drag | actions.Type | actions.Press):
-            return outcome("MISSED", "unknown", "deliver", "The target moved while the button was down.")
-        # Keys that the browser acknowledged have arrived, though some fire no event. A click must be seen.
-        if not landed and not (attempt.sent and attempt.watched != "pointer") and not (dialog and not attempt.watched):
-            cause: tuple[Code, str] = ("MISSED", "did not see it") if attempt.sent else ("TIMEOUT", "does not answer")
-            return outcome(
-                cause[0], "unknown", "deliver", f"It was sent, and the page {cause[1]}. Look before going on."
-            )
-        if gesture.problem:
-            return outcome(gesture.problem[0], "delivered", "app", gesture.problem[1])
-        if dialog:
-            return outcome("OK", "delivered", "app", f'A {dialog.type} dialog asks: "{dialog.message}"')
-        if gesture.typed is not None and attempt.settled:
-            with suppress(Stuck, Error):
-                back = await self._tabs.unless_stuck(
-                    call(gesture.pins[0].frame, "readBack", gesture.typed), self._timeout
-                )
-                if back and not back["held"]:
-                    holds = "something else" if back["value"] is None else f'"{back["value"]}"'
-                    return outcome("VALUE_MISMATCH", "delivered", "app", f"The field now holds {holds}.")
-        if failures := self._tabs.traffic.failures:
-            return outcome("APP_ERROR", "delivered", "app", " ".join(failures[:3]))
-        return outcome("OK", "delivered", "app", gesture.remark + " The page is still at work." * (not attempt.settled))
 
 
 def unanswered(tabs: Tabs, secrets: Secrets) -> Refusal:

@@ -3,7 +3,8 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import urljoin
 
 from playwright.async_api import FileChooser
@@ -11,6 +12,7 @@ from playwright.async_api import FileChooser
 from pointwright import actions
 from pointwright.agent.aliases import Aliases
 from pointwright.agent.browser.aiming import Pin, spot_of
+from pointwright.agent.browser.keys import key_chord
 from pointwright.agent.browser.script import call
 from pointwright.agent.browser.tabs import Tabs
 from pointwright.agent.folder import Folder
@@ -21,51 +23,18 @@ from pointwright.geometry import Point
 
 HISTORY = ("back", "forward", "reload")
 _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
-_KEY_NAMES = {
-    name.lower(): name
-    for name in [
-        *[
-            "Enter",
-            "Escape",
-            "Tab",
-            "Backspace",
-            "Delete",
-            "Insert",
-            "Home",
-            "End",
-            "PageUp",
-            "PageDown",
-            "Space",
-            "Control",
-            "Shift",
-            "Alt",
-            "Meta",
-        ]
-    ]
-    + [f"Arrow{side}" for side in ("Up", "Down", "Left", "Right")]
-    + [f"F{number}" for number in range(1, 13)]
-} | {"ctrl": "Control", "cmd": "Meta", "esc": "Escape", "return": "Enter", "del": "Delete"}
-_KEY_NAMES |= {side.lower(): f"Arrow{side}" for side in ("Up", "Down", "Left", "Right")}
 _DRAG_STEPS = 8
 _SECONDS_FOR_A_CHOOSER = 2
 
 
-def key_chord(text: str) -> str:
-    """Playwright's spelling. It is checked here, since Playwright would press Control before refusing the rest."""
-    parts = [part.strip() or part for part in re.split(r"\+(?=.)", text, flags=re.DOTALL)]
-    keys = [
-        part if len(part) == 1 and part.isascii() and part.isprintable() else _KEY_NAMES.get(part.lower())
-        for part in parts
-    ]
-    if not all(keys):
-        raise Refusal(
-            "BAD_ACTION", f"{text!r} is no key. Use a name such as Enter, ArrowDown or Control+a; for text use `type`."
-        )
-    return "+".join(filter(None, keys))
-
-
 def address_from(base: str, text: str) -> str:
     return urljoin(base, text.strip()) if re.match(r"[/.?#]|[a-zA-Z][\w+.-]*:(?!\d)", text.strip()) else web_url(text)
+
+
+class _Option(NamedTuple):
+    label: str
+    value: str
+    disabled: bool
 
 
 @dataclass
@@ -77,9 +46,10 @@ class Gesture:
     aliases: Aliases
     arm: Callable[[str | None], Awaitable[None]]  # Called last before anything is sent: "pointer", "keys" or None.
     frames_to_draw: int = 0
+    is_whole: bool = False  # Its last part has been sent, though the page may not have answered.
     typed: str | None = None  # What to read back.
     problem: tuple[Code, str] | None = None
-    remark: str = field(default="")
+    remark: str = ""
 
     async def perform(self, action: actions.Action) -> None:
         await getattr(self, f"_{action.action}")(action)
@@ -99,7 +69,9 @@ class Gesture:
         page.once("filechooser", lambda chooser: chosen.put_nowait(chooser))
         await page.mouse.click(*await self._aim("pointer"))
         try:
-            await (await asyncio.wait_for(chosen.get(), _SECONDS_FOR_A_CHOOSER)).set_files(file)
+            chooser = await asyncio.wait_for(chosen.get(), _SECONDS_FOR_A_CHOOSER)
+            self.is_whole = True
+            await chooser.set_files(file)
         except TimeoutError:
             self.problem = ("NO_FILE", "It was clicked, and asked for no file.")
 
@@ -119,6 +91,7 @@ class Gesture:
             await mouse.move(*end)  # A drop needs a second move over its target.
         except Refusal as refusal:
             self.problem = ("MISSED", f"It was picked up and put back. As for where it was to go: {refusal.reason}")
+        self.is_whole = True
         await mouse.up()
 
     async def _scroll(self, action: actions.Scroll) -> None:
@@ -168,22 +141,20 @@ class Gesture:
 
     async def _select(self, action: actions.Select) -> None:
         pin = self.pins[0]
-        options = list(enumerate(await call(pin.frame, "optionsOfPinned")))
-        fitting = [each for each in options if self.aliases.same(action.option, each[1][0])]
-        fitting = fitting or [each for each in options if action.option == each[1][1]]
+        options = [_Option(*each) for each in await call(pin.frame, "optionsOfPinned")]
+        fitting = [each for each in options if self.aliases.same(action.option, each.label)]
+        fitting = fitting or [each for each in options if action.option == each.value]
         if not fitting:
-            listing = ", ".join(f'"{label}"' for _, (label, _, _) in options[:40])
+            listing = ", ".join(f'"{each.label}"' for each in options[:40])
             raise Refusal("NOT_FOUND", f'It has no option "{action.option}". It has {listing}.')
-        if len({value for _, (_, value, _) in fitting}) > 1:
-            values = ", ".join(value for _, (_, value, _) in fitting)
-            raise Refusal(
-                "AMBIGUOUS_TARGET", f'Several options read "{action.option}". Give one of their values: {values}.'
-            )
-        if fitting[0][1][2]:
+        if len({each.value for each in fitting}) > 1:
+            values = ", ".join(each.value for each in fitting)
+            raise Refusal("AMBIGUOUS_TARGET", f'Several options read "{action.option}". Give a value: {values}.')
+        if fitting[0].disabled:
             raise Refusal("DISABLED", f'The option "{action.option}" is disabled.')
         await self._aim(None)
         self.typed = ""
-        await call(pin.frame, "chooseOption", fitting[0][0])
+        await call(pin.frame, "chooseOption", options.index(fitting[0]))
 
     async def _navigate(self, action: actions.Navigate) -> None:
         tab = self.tabs.active

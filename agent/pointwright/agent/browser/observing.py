@@ -16,8 +16,8 @@ from pointwright.agent.secrets import Secrets
 from pointwright.geometry import Box, Frame, Size
 from pointwright.images import load_image, to_png
 
-LIMITS = {"elements": 1000, "characters": 20_000}  # Reached by what is out of view. What is in view is listed first.
-_MOST_IN_VIEW = 5
+LIMITS = {"elements": 600, "characters": 12_000}  # Reached by what is out of view. What is in view is listed first.
+_MOST = {name: 5 * limit for name, limit in LIMITS.items()}  # Even of what is in view.
 _SECONDS_FOR_A_FRAME = 3
 _MASK_COLOUR = (128, 128, 128)
 
@@ -111,14 +111,15 @@ def _gather(found: _Found, inside: Box, shown: Box | None, snapshot: str | None,
     for number, row in enumerate(looked["rows"]):
         box = frame.box_to_screen(Box(*row[2]))
         visible = shown.overlap(box) if shown and row[3] else None
-        if len(reading.controls) >= LIMITS["elements"] * (_MOST_IN_VIEW if visible or not found.view else 1):
+        is_far_in_a_frame = found.view and not visible
+        if len(reading.controls) >= (LIMITS["elements"] if is_far_in_a_frame else _MOST["elements"]):
             reading.partial = True
             continue
         reading.controls.append(
             control_from(row, f"@{snapshot}:e{len(reading.places) + 1}", visible or box, in_view=bool(visible))
         )
         reading.places.append(Place(found.frame, number))
-    room = max(0, LIMITS["characters"] * _MOST_IN_VIEW - sum(map(len, reading.texts)))
+    room = max(0, _MOST["characters"] - sum(map(len, reading.texts)))
     reading.texts.append(looked["text"][:room])
     reading.masks += filter(
         None, (shown and shown.overlap(frame.box_to_screen(Box(*mask))) for mask in looked["masks"])

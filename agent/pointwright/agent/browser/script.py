@@ -14,7 +14,7 @@ from pointwright.agent.outcome import Refusal
 
 _ENTRY = "window[Symbol.for('pointwright')]"
 _COLLECTING = (
-    "look, frameView, pinRef, pinPoint, pinFocus, enterFrame, spotOn, spotOnFrame, viewSize, isPinned, hasMoved, "
+    "look, frameView, pinRef, pinPoint, pinFocus, enterFrame, spotOn, spotOnFrame, viewSize, isPinned, hasSlipped, "
     "focusPinned, setPicker, optionsOfPinned, chooseOption, readBack, scrollPage"
 )
 
@@ -24,7 +24,7 @@ def page_script() -> str:
     """The collector remembers what it has measured, so each call gets a fresh copy of it."""
     collector = "\n".join([collector_source(), *map(_read, ("reveal", "identity", "look", "aim", "fields"))])
     collect = f"function collect(name, ...given) {{\n{collector}\nreturn {{ {_COLLECTING} }}[name](...given);\n}}"
-    return f"(() => {{\n{collect}\n{_read('settle')}\n{_read('witness')}\n}})()"
+    return "\n".join(["(() => {", collect, *map(_read, ("settle", "ticking", "witness")), "})()"])
 
 
 async def call(place: Frame | ElementHandle, name: str, *arguments: object) -> Any:

@@ -2,26 +2,29 @@
 
 import asyncio
 import random
-import shutil
 import string
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import cast
 
 from PIL import Image
-from playwright.async_api import Download, Error, Page
+from playwright.async_api import Error, Page
 
 from pointwright import actions
 from pointwright.agent.aliases import Aliases
 from pointwright.agent.browser.aiming import Aimer, Pin
 from pointwright.agent.browser.checkpoint import Checkpoint
 from pointwright.agent.browser.delivery import Courier, unanswered
-from pointwright.agent.browser.gestures import HISTORY, Gesture, address_from, key_chord
-from pointwright.agent.browser.observing import Reading, photograph, read_page
-from pointwright.agent.browser.script import call, page_script
+from pointwright.agent.browser.downloads import Downloads
+from pointwright.agent.browser.expecting import Checker
+from pointwright.agent.browser.fitting import check_fit
+from pointwright.agent.browser.gestures import HISTORY, Gesture, address_from
+from pointwright.agent.browser.keys import key_chord
+from pointwright.agent.browser.observing import Reading, photograph
+from pointwright.agent.browser.script import page_script
 from pointwright.agent.browser.tabs import Screen, Stuck, Tabs
 from pointwright.agent.browser.traffic import Traffic
 from pointwright.agent.chromium import open_chromium
@@ -32,7 +35,7 @@ from pointwright.agent.secrets import Secrets
 from pointwright.agent.sessions import open_context, origin_of, session_path
 from pointwright.agent.surface import Aim
 from pointwright.errors import PointwrightError, first_line
-from pointwright.files import read_json, staged
+from pointwright.files import read_json
 from pointwright.geometry import Box
 from pointwright.images import to_png
 
@@ -71,13 +74,13 @@ class Window:
         self._last_png = to_png(
             Image.new("RGB", [round(side * tabs.screen.scale) for side in tabs.screen.viewport], "white")
         )
-        self._downloads: list[str] = []
+        self._downloads, self._checker = Downloads(folder, tabs.traffic), Checker(tabs, timeout, secrets, aliases)
 
     async def start(self) -> None:
         context = self._tabs.context
         await context.expose_function("pointwrightReport", lambda *report: self._courier.report(*report))
         await context.add_init_script(page_script())
-        context.on("page", lambda page: page.on("download", lambda download: self._save(download)))
+        context.on("page", lambda page: page.on("download", lambda download: self._downloads.save(download)))
         await self._tabs.new()
         await self._load(self.start_url)
 
@@ -157,7 +160,8 @@ class Window:
         except Refusal as refusal:
             raise Refusal(refusal.code, self.secrets.hide(refusal.reason)) from None
         origin = pins[0].origin if pins else origin_of(page.url)
-        self._check_fit(action, pins, origin)
+        if pins:
+            check_fit(action, pins[0], self.secrets, self._folder)
         found = [self._hidden(pin.control) for pin in pins]
         submits = isinstance(action, actions.Press) and key_chord(action.key).endswith("Enter")
         if isinstance(action, actions.Type) and found[0] and "password" in found[0].states:
@@ -178,7 +182,7 @@ class Window:
             await asyncio.sleep(action.seconds)
         if outcome.delivery != "not_delivered":
             self._aimer.fresh = None
-        (writes, blocked), files, self._downloads = self.checkpoint.take(), self._downloads, []
+        (writes, blocked), files = self.checkpoint.take(), self._downloads.take()
         if blocked and outcome.delivery == "delivered":
             outcome = replace(
                 outcome, code="BLOCKED", stage="permit", message=f"Permissions held back {', '.join(blocked[:3])}."
@@ -196,40 +200,7 @@ class Window:
         )
 
     async def holds(self, expect: actions.Expect, aim: Aim, seconds: float) -> bool:
-        tabs, deadline = self._tabs, time.monotonic() + seconds
-        while True:
-            if dialog := tabs.dialog:  # Nothing else can change, or be read, until it is answered.
-                wanted = [words for words in (expect.dialog, expect.text) if words]
-                return expect.value is None and all(self._aliases.occurs(words, dialog.message) for words in wanted)
-            try:
-                if await tabs.unless_stuck(self._page_shows(expect, cast(list[Pin], aim.pinned)), self._timeout):
-                    return True
-                if (left := deadline - time.monotonic()) <= 0:
-                    return False
-                # A value, or what is in a frame, changes with no event here, hence the short wait.
-                await tabs.unless_stuck(
-                    call(tabs.active.page.main_frame, "untilChange", min(left, 0.25) * 1000), self._timeout
-                )
-            except (Stuck, Error):
-                if time.monotonic() > deadline and not tabs.dialog:
-                    return False
-            except SurfaceLost:
-                return False
-
-    async def _page_shows(self, expect: actions.Expect, pins: list[Pin]) -> bool:
-        if expect.value is not None:
-            value = pins and await call(pins[0].frame, "readBack", "")
-            if (
-                not value
-                or value["value"] is None
-                or not self._aliases.same(expect.value, self.secrets.hide(value["value"]))
-            ):
-                return False
-        if expect.text is None and expect.dialog is None:
-            return True
-        reading = await read_page(self._tabs.active.page.main_frame, None, 1, self.secrets)
-        places = [(expect.text, reading.texts), (expect.dialog, reading.dialogs)]
-        return all(self._aliases.occurs(words, "\n".join(texts)) for words, texts in places if words)
+        return await self._checker.holds(expect, cast(list[Pin], aim.pinned), seconds)
 
     async def _pin(self, action: actions.Action) -> list[Pin]:
         tab = self._tabs.active
@@ -237,28 +208,6 @@ class Window:
             return []
         first = await self._aimer.pin(tab, action)
         return [first, await self._aimer.pin(tab, action.to, "second")] if isinstance(action, actions.Drag) else [first]
-
-    def _check_fit(self, action: actions.Action, pins: list[Pin], origin: str) -> None:
-        if not pins or isinstance(action, actions.Hover | actions.Scroll):
-            return
-        pin, name = pins[0], self.secrets.hide(str(pins[0].control or "target"))
-        if pin.disabled:
-            raise Refusal("DISABLED", f"The {name} is disabled.")
-        if isinstance(action, actions.Click) and pin.kind == "dropdown" and pin.control:
-            options = self.secrets.hide(", ".join(f'"{option}"' for option in pin.control.options[:40]))
-            raise Refusal("WRONG_ELEMENT", f"The {name} opens outside the page. Use `select` with one of {options}.")
-        if isinstance(action, actions.Select) and pin.kind not in ("dropdown", "list"):
-            raise Refusal("WRONG_ELEMENT", f"The {name} is no native list. Click it, then click the option.")
-        if isinstance(action, actions.Type):
-            self.secrets.fill(action.text, origin)
-            if pin.kind not in ("text", "picker") and (
-                pin.control or pin.kind != "other" or "{{secret:" in action.text
-            ):
-                raise Refusal("WRONG_ELEMENT", f"The {name} takes no text.")
-        if isinstance(action, actions.Upload):
-            self._folder.file(action.file)
-        if isinstance(action, actions.Download):
-            self._folder.require()
 
     def _hidden(self, control: Control | None) -> Control | None:
         hide = self.secrets.hide
@@ -276,13 +225,3 @@ class Window:
                 raise PointwrightError(f"Cannot open {url} ({cause}). Check that the application runs.") from None
         await self._courier.settle([], 1, min(self._timeout, _SECONDS_TO_OPEN))
         self.checkpoint.take()
-
-    async def _save(self, download: Download) -> None:
-        traffic = self._tabs.traffic
-        traffic.expect(download)
-        with suppress(Error, Refusal, OSError):
-            whole = await download.path()
-            with staged(path := self._folder.free_path(download.suggested_filename)) as draft:
-                shutil.copyfile(whole, draft)
-            self._downloads.append(path.name)
-        traffic.arrived(download, "download")

@@ -4,7 +4,7 @@
 function findControls(visit) {
   const [controls, pointers] = [[], []];
   walk(document.documentElement, (node) => {
-    if (node.nodeType === Node.TEXT_NODE) return void (node.data.trim() && visit(node));
+    if (isText(node)) return void (node.data.trim() && visit(node));
     visit(node);
     if (declaredRole(node)) controls.push(node);
     else if (node.localName === "label" && node.control?.checkVisibility() === false) controls.push(node.control);
@@ -26,13 +26,15 @@ const looksClickable = (node) =>
 function faceOf(node) {
   const visible = (part) => isDrawn(part) && area(rectOf(part)) > 4 && !isSqueezedAway(part);
   if (visible(node)) return node;
+  const liesOverItsPicture = () =>
+    Math.min(width(rectOf(node)), height(rectOf(node))) > 8 && visible(parentOf(node)) && styleOf(node).visibility === "visible";
+  if (node.localName === "select") return isOperated(node) && liesOverItsPicture() ? node : undefined;
   if (!["checkbox", "radio", "file"].includes(node.type)) return undefined;
-  const liesOverItsPicture = Math.min(width(rectOf(node)), height(rectOf(node))) > 8 && visible(parentOf(node));
-  return [...node.labels].find(visible) ?? (liesOverItsPicture && styleOf(node).visibility === "visible" ? node : undefined);
+  return [...node.labels].find(visible) ?? (liesOverItsPicture() ? node : undefined);
 }
 
 function outline(face) {
-  if (styleOf(face).display !== "inline" || PICTURES.includes(face.localName)) return rectOf(face);
+  if (displayOf(face) !== "inline" || PICTURES.includes(face.localName)) return rectOf(face);
   // The rectangle around a wrapped link has other things in its middle, so its longest line stands for it.
   const blocks = [...face.children].filter((child) => styleOf(child).display !== "inline" || PICTURES.includes(child.localName));
   const line = largest(linesOf(face));

@@ -35,24 +35,21 @@ const declaredRole = remember((node) => {
 const isSqueezedAway = remember((node) => {
   if (!node) return false;
   const style = styleOf(node);
-  const shrunk = style.overflow !== "visible" && style.display !== "contents" && node !== document.body && parentOf(node);
-  const cut = /^rect\((\dpx,? ?){4}\)$/.test(style.clip) || /^inset\((50|100)%\)$/.test(style.clipPath);
+  const shrunk = !overflows(node) && displayOf(node) !== "contents" && node !== document.body && parentOf(node);
+  const cut = (positionOf(node) !== "static" && /^rect\((\dpx,? ?){4}\)$/.test(style.clip)) || /^inset\((50|100)%\)$/.test(style.clipPath);
   return cut || (shrunk && Math.min(width(rectOf(node)), height(rectOf(node))) <= 2) || isSqueezedAway(containerOf(node));
 });
 
-function isLegible(text) {
-  const parent = parentOf(text);
-  if (!text.data.trim() || !isDrawn(parent) || height(rectOf(text)) < 4 || isSqueezedAway(parent)) return false;
-  // In an icon font, a word such as "delete" is drawn as a picture.
-  return !/icon|symbols|awesome|glyph/i.test(styleOf(parent).fontFamily.split(",")[0]);
-}
+// In an icon font, a word such as "delete" is drawn as a picture.
+const drawsWords = remember((node) => isDrawn(node) && !isSqueezedAway(node) && !/^[^,]*(icon|symbols|awesome|glyph)/i.test(styleOf(node).fontFamily));
+const isReadable = remember((text) => /\S/.test(text.data) && drawsWords(parentOf(text)) && height(rectOf(text)) >= 4 && isRevealed(text));
 
 // The legible text under `root`, as phrases. Text nodes that touch, as in <u>F</u>ile, are one phrase.
 function phrasesIn(root, skips) {
   const phrases = [];
   walk(root, (node) => {
-    if (node.nodeType !== Node.TEXT_NODE) return node === root || !skips(node);
-    if (!isLegible(node) || !isRevealed(node)) return;
+    if (!isText(node)) return node === root || !skips(node);
+    if (!isReadable(node)) return;
     const [last, rect] = [phrases.at(-1), rectOf(node)];
     const shared = last && overlap(rectOf(last.nodes.at(-1)), rect);
     if (last && shared[2] - shared[0] > -1 && height(shared) > height(rect) / 2) last.nodes.push(node);

@@ -7,19 +7,21 @@ const holdsFixed = (style) =>
   ["transform", "translate", "scale", "rotate", "filter", "perspective"].some((name) => style[name] !== "none") ||
   /paint|layout|strict|content/.test(style.contain);
 
+const positionOf = remember((node) => styleOf(node).position);
+const overflows = remember((node) => styleOf(node).overflow === "visible");
+
 // The nearest ancestor that can clip an element. For a positioned one, that is its containing block.
-function containerOf(node) {
-  const { position } = styleOf(node);
-  const anchors = (step) => holdsFixed(styleOf(step)) || (position === "absolute" && styleOf(step).position !== "static");
+const containerOf = remember((node) => {
+  const position = positionOf(node);
+  const anchors = (step) => holdsFixed(styleOf(step)) || (position === "absolute" && positionOf(step) !== "static");
   if (position !== "fixed" && position !== "absolute") return parentOf(node);
   return node.matches(":modal, :popover-open") ? null : closest(parentOf(node), anchors);
-}
+});
 
 const clipOf = remember((node) => clipInside(containerOf(node)));
 
 function clipsItsContent(node) {
-  const style = styleOf(node);
-  if (style.overflow === "visible" || ["inline", "contents"].includes(style.display)) return false;
+  if (overflows(node) || ["inline", "contents"].includes(displayOf(node))) return false;
   return node !== document.body || styleOf(document.documentElement).overflow !== "visible"; // Or it scrolls the page.
 }
 

@@ -1,7 +1,6 @@
 // From a ref or a point to one pinned element, and to a spot where input reaches it.
 
 const SPOTS = [[0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.2], [0.5, 0.8], [0.1, 0.1], [0.9, 0.9]];
-const SIGNED = ["role", "name", "state", "surroundings", "link or key"];
 const refuse = (code, reason) => ({ refusal: [code, reason] });
 
 function topmostAt(point) {
@@ -22,16 +21,16 @@ const freeSpot = (node, face, rect) => spotsIn(rect).find((spot) => reaches(topm
 
 function nameOfCover(hit) {
   const cover = closest(hit, (step) => /fixed|sticky|absolute/.test(styleOf(step).position)) ?? hit;
-  const words = cover && spell(phrasesIn(cover, isPassword)).slice(0, 80);
+  const words = cover && withoutPasswords(spell(phrasesIn(cover, isPassword))).slice(0, 80);
   return cover ? `a ${cover.role ?? cover.localName}${words ? ` that says "${words}"` : /^[\w-]{1,24}$/.test(cover.id) ? ` (#${cover.id})` : ""}` : "the edge of the page";
 }
 
-function differenceOf({ node, twinned, signature }) {
-  if (!node.isConnected) return "is no longer on the page";
-  if (!signature) return null;
-  if (!faceOf(node)) return "is no longer shown";
-  const changed = signatureOf(node, identify(node), twinned).findIndex((part, index) => part !== signature[index]);
-  return changed < 0 ? null : `has changed its ${SIGNED[changed]}`;
+function differenceOf(entry, ignored) {
+  if (!entry.node.isConnected) return "is no longer on the page";
+  if (!entry.signature) return null;
+  if (!faceOf(entry.node)) return "is no longer shown";
+  const part = changedPart(entry, ignored);
+  return part ? `has changed its ${part}` : null;
 }
 
 function pin(slot, entry, spot) {
@@ -56,22 +55,40 @@ function entryKind(node) {
   return node.matches("input:read-write, textarea") || node.isContentEditable ? "text" : "other";
 }
 
+const newControls = remember((snapshot) => {
+  const listed = new Set(snapshot.listed.map((entry) => entry.node));
+  const fresh = findControls(() => {}).controls.filter((node) => !listed.has(node) && faceOf(node));
+  return Map.groupBy(fresh, (node) => namesOf(node, faceOf(node)).name);
+});
+const heirsOf = (entry, snapshot) =>
+  (newControls(snapshot).get(entry.signature.name) ?? []).map((node) => ({ ...entry, node })).filter((heir) => !differenceOf(heir));
+
+// Whether a look-alike is the same control drawn again, and not the next row in its place. A page that draws itself
+// again also draws other rows' controls.
+function wasRedrawn(entry, heir, snapshot) {
+  const block = blockAround(heir.node);
+  if (!block || block.querySelector("h1") || (entry.node.id && entry.node.id === heir.node.id && !recordAround(parentOf(heir.node)))) return true;
+  const isOfAnotherRow = (other) => other.signature.name === entry.signature.name || other.signature.surroundings[0] !== entry.signature.surroundings[0];
+  return snapshot.listed.some((other) => other !== entry && !other.node.isConnected && isOfAnotherRow(other) && heirsOf(other, snapshot).length);
+}
+
 function pinRef(slot, id, index) {
   const snapshot = kept.snapshots.get(id);
   if (!snapshot || snapshot.place !== placeNow()) return refuse("STALE_REF", "The page has navigated since that snapshot.");
   let entry = snapshot.listed[index];
-  // Only an id vouches for an element that was drawn again. Rows reuse theirs, and look alike.
-  if (!entry.node.isConnected && entry.node.id && !entry.twinned) {
-    const heirs = [...document.querySelectorAll(`#${CSS.escape(entry.node.id)}`)].map((node) => ({ ...entry, node }));
-    const fitting = heirs.filter((heir) => !recordAround(parentOf(heir.node)) && !differenceOf(heir));
-    if (fitting.length > 1) return refuse("AMBIGUOUS_TARGET", `That element was replaced by ${fitting.length} alike.`);
-    entry = fitting[0] ?? entry;
+  if (!entry.node.isConnected && entry.company !== "twins") {
+    const heirs = heirsOf(entry, snapshot);
+    if (heirs.length > 1) return refuse("AMBIGUOUS_TARGET", `That element was replaced by ${heirs.length} alike. Observe again.`);
+    if (heirs.length && wasRedrawn(entry, heirs[0], snapshot)) entry = heirs[0];
   }
   const difference = differenceOf(entry);
   return difference ? refuse("STALE_REF", `That element ${difference}.`) : pin(slot, entry);
 }
 
-const entryOf = (node) => ({ node, signature: isControl(node) && faceOf(node) ? signatureOf(node, identify(node), false) : null });
+const entryOf = (node, company = "namesakes") => ({
+  node, company,
+  signature: isControl(node) && faceOf(node) ? signatureOf(node, identify(node), company) : null,
+});
 
 // `moved` is null where the snapshot listed no control at the point, so that pixels must tell.
 function pinPoint(slot, id, point) {
@@ -81,7 +98,7 @@ function pinPoint(slot, id, point) {
   const listed = snapshot?.listed.find((entry) => entry.node === node);
   const wasThere = listed && snapshot.listed.filter((entry) => within(entry.rect, point));
   const moved = !snapshot || snapshot.place !== placeNow() || (wasThere?.length ? !wasThere.includes(listed) || Boolean(differenceOf(listed)) : null);
-  return { ...pin(slot, entryOf(node), point), moved };
+  return { ...pin(slot, entryOf(node, listed?.company), point), moved };
 }
 
 const pinFocus = (slot) => pin(slot, entryOf(focused() ?? document.documentElement));
@@ -121,11 +138,17 @@ function spotOnFrame(owner, shares, mayScroll) {
 }
 
 const viewSize = () => [innerWidth, innerHeight];
-const isPinned = (hit) => {
+
+// The pointer's arrival, or the focus, often opens a menu, so a change of state does not count here.
+function isPinned(hit) {
   const entry = kept.pins.first;
-  return Boolean(entry) && reaches(hit, entry.node, entry.face) && !differenceOf(entry);
-};
-const hasMoved = () => {
-  const { face, drawnAt } = kept.pins.first;
-  return face.isConnected && area(rectOf(face)) > 0 && !within(rectOf(face), middle(drawnAt));
-};
+  return Boolean(entry) && reaches(hit, entry.node, entry.face) && !differenceOf(entry, "state");
+}
+
+// Whether a press became no click because its element moved, or was drawn again, before the release.
+function hasSlipped() {
+  const { face, drawnAt, signature } = kept.pins.first;
+  if (face.isConnected) return area(rectOf(face)) > 0 && !within(rectOf(face), middle(drawnAt));
+  const successor = controlAround(topmostAt(middle(drawnAt)));
+  return Boolean(signature && successor) && !changedPart({ ...kept.pins.first, node: successor });
+}

@@ -5,6 +5,7 @@ function focusPinned(selection, isSecret) {
   if (isSecret && node.localName === "input") window.pointwrightPasswords.add(node);
   node.focus({ preventScroll: true });
   if (!holds(node, node.getRootNode().activeElement)) return refuse("WRONG_ELEMENT", "It does not take the focus, so keys would go elsewhere.");
+  kept.pins.first.signature = null; // The focus can clear a placeholder or show a hint, and keys follow it anyway.
   const before = node.isContentEditable ? valueOf(node) : node.value;
   if (selection && node.isContentEditable) getSelection().selectAllChildren(node);
   else if (selection) node.select();
@@ -37,14 +38,22 @@ function chooseOption(index) {
   announce(node);
 }
 
-// A field that is gone or was drawn again has no value to compare.
+// A field that was drawn again is known by its id, or by its kind and place.
+function fieldNow({ node, drawnAt }) {
+  if (node.isConnected) return node;
+  const successor = node.id ? document.getElementById(node.id) : controlAround(topmostAt(middle(drawnAt)));
+  return ["localName", "type", "name"].every((key) => successor?.[key] === node[key]) ? successor : null;
+}
+
+// Null for a field that is gone.
 function readBack(typed) {
-  const { node: pinned, before, option } = kept.pins.first ?? {};
-  const node = pinned?.isConnected ? pinned : pinned?.id ? document.getElementById(pinned.id) : null;
+  const { before, option } = kept.pins.first ?? {};
+  const node = kept.pins.first && fieldNow(kept.pins.first);
   if (!node) return null;
   const even = (text) => (node.isContentEditable ? tidy(text) : text.replace(/\r\n?/g, "\n"));
   const held = option ? [...node.selectedOptions].some((each) => each.value === option.value) : even(isPassword(node) ? node.value : (valueOf(node) ?? "")) === even((before ?? "") + typed);
-  return { held, value: valueOf(node) };
+  notePassword(node);
+  return { held, value: valueOf(node) && withoutPasswords(valueOf(node)) };
 }
 
 function scrollPage(across, down) {

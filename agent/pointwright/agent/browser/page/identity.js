@@ -2,23 +2,27 @@
 
 const LONGEST_UNSEEN = [40, 5]; // Characters and words. A name for an icon fits, and an instruction hardly does.
 const LONGEST_VALUE = 1000;
+const SHORTEST_PASSWORD = 4;
 const MOST_OPTIONS = 300;
 const HEADINGS = "h1, h2, h3, h4, h5, h6, legend, caption, [role=heading]";
 
 // Frameworks listen on whole panes, which are no controls.
 const isOperated = (node) =>
-  node.getAttribute("draggable") === "true" || ((kept.clickable.has(node) || node.onclick) && area(rectOf(node)) < 0.1 * area(VIEWPORT) && !node.querySelector("a, button, input"));
+  node.localName === "select" ||
+  node.getAttribute("draggable") === "true" ||
+  ((kept.clickable.has(node) || node.onclick) && area(rectOf(node)) < 0.1 * area(VIEWPORT) && !node.querySelector("a, button, input"));
 const isControl = (node) => declaredRole(node) || looksClickable(node);
-const isReadable = remember((text) => isLegible(text) && isRevealed(text));
 
 function namesOf(node, face) {
-  const { role, text, unseen } = wordsOf(node, face, isPassword);
+  const { role, unseen, phrases, text: said } = wordsOf(node, face, isPassword);
+  const text = phrases.length || said !== tidy(builtInText(node)) || showsBuiltInText(node) ? said : "";
+  if (hasWords(text) && !node.placeholder) return { role, name: text.slice(0, 200), others: unseen && unseen !== text && unseen.length <= 200 ? [unseen] : [] };
   const picture = node.querySelector("img[alt]:not([alt='']), [aria-label], [title], svg title");
   const marked = [node, picture].flatMap((part) => ["aria-label", "alt", "title"].map((name) => part?.getAttribute(name)));
   const stated = withoutShortcut(tidy(marked.find(Boolean) ?? (picture?.localName === "title" ? picture.textContent : node.placeholder)));
   const isShort = stated.length <= LONGEST_UNSEEN[0] && stated.split(" ").length <= LONGEST_UNSEEN[1];
   const isPrompting = text === tidy(node.placeholder) && node.ariaLabel;
-  const fits = stated && isShort && (!hasWords(text) || isPrompting || (node.ariaLabel && stated.toLowerCase().includes(text.toLowerCase())));
+  const fits = stated && isShort && (!hasWords(text) || isPrompting);
   const name = (fits ? stated : text).slice(0, 200);
   return { role, name, others: [text, unseen].filter((other) => other && other !== name && other.length <= 200) };
 }
@@ -28,7 +32,7 @@ function firstWords(root, ofControls) {
   let found = "";
   walk(root, (node) => {
     if (found) return false;
-    if (node.nodeType === Node.TEXT_NODE) found = hasWords(node.data) && isReadable(node) ? tidy(node.data) : "";
+    if (isText(node)) found = hasWords(node.data) && isReadable(node) ? tidy(node.data) : "";
     else return node === root || ofControls || !(declaredRole(node) || node.localName === "label");
   });
   return found.slice(0, LONGEST_NAME);
@@ -65,13 +69,46 @@ const keysOf = remember((node) => {
   const own = node.getAttributeNames().filter((name) => /^(href|action|formaction|data-(.*-)?(id|key|sku))$/.test(name));
   return keysOf(parentOf(node)) + own.map((name) => node.getAttribute(name)).join("|");
 });
-const rowText = remember((record) => spell(recordPhrases(record)));
+const linesIn = remember((record) => recordPhrases(record).map((phrase) => phrase.text));
 
-// `twinned`: another control has the same name and context, so the whole row counts. A lone one may sit by a clock.
-function signatureOf(node, { role, name, context, states }, twinned) {
-  const around = twinned ? (recordAround(parentOf(node)) ?? (parentOf(node) === document.body ? null : parentOf(node))) : null;
-  const place = around ? rowText(around) : recordAround(parentOf(node)) ? context : context.replace(/\d+:\d\d:\d\d/g, "");
-  return [role, name, states.join(), place, keysOf(node)];
+// Its row, or else the nearest part of the page that has words of its own.
+function blockAround(node) {
+  const block = recordAround(parentOf(node)) ?? closest(parentOf(node), (step) => step === document.body || captionOf(step));
+  return block === document.body ? null : block;
+}
+
+// The words that tell a control from others. `company` is "twins" if others had its name and context, "namesakes" if
+// others had its name, or "none". Only among namesakes is a row's title known to be enough.
+function surroundingsOf(node, { role, context }, company) {
+  if (company === "twins") return blockAround(node) ? linesIn(blockAround(node)) : [context];
+  const record = recordAround(parentOf(node));
+  const isLoneRow = company === "none" && context && record?.matches("tr, [role=row]") && !FIELD_ROLES.includes(role);
+  return isLoneRow ? linesIn(record) : [context];
+}
+
+const signatureOf = (node, known, company) => ({
+  role: known.role,
+  name: known.name,
+  state: known.states.join(),
+  "link or key": keysOf(node),
+  surroundings: surroundingsOf(node, known, company),
+});
+
+// A clock or a counter may run beside a control, unless its number could be all that tells that control from another.
+function readsTheSame(before, now, company) {
+  if (before === now) return true;
+  if (company === "twins" || before.replace(/\d+/g, "0") !== now.replace(/\d+/g, "0")) return false;
+  const withoutTime = (text) => text.replace(/\d+:\d\d:\d\d/g, "");
+  const shows = (node) => /\d/.test(node.textContent) && now.includes(tidy(node.textContent));
+  return withoutTime(before) === withoutTime(now) || (company === "none" && tickingElements().some(shows));
+}
+
+// The first part of its signature that no longer holds.
+function changedPart({ node, company, signature }, ignored) {
+  const now = signatureOf(node, identify(node), company);
+  const [lines, linesNow] = [signature.surroundings, now.surroundings];
+  const staysPut = lines.length === linesNow.length && lines.every((line, index) => readsTheSame(line, linesNow[index], company));
+  return Object.keys(now).find((part) => part !== ignored && (part === "surroundings" ? !staysPut : now[part] !== signature[part]));
 }
 
 function identify(node, face = faceOf(node) ?? node) {
@@ -86,6 +123,13 @@ function valueOf(node) {
   return node.isContentEditable ? node.innerText.replace(/\n$/, "") : (node.ariaValueText ?? node.ariaValueNow);
 }
 
+function readableValue(node) {
+  if (node.matches("input, textarea")) return !node.value || INPUT_ROLES[node.type] || showsBuiltInText(node) ? valueOf(node) : null;
+  let hidesWords = false;
+  if (node.isContentEditable) walk(node, (part) => void (hidesWords ||= isText(part) && hasWords(part.data) && !isReadable(part)));
+  return hidesWords ? spell(phrasesIn(node, isPassword)) : valueOf(node);
+}
+
 const choices = (node) => [...node.options].filter((option) => !option.hidden && styleOf(option).display !== "none");
 const focused = remember(() => {
   let node = document.activeElement;
@@ -93,13 +137,24 @@ const focused = remember(() => {
   return node;
 });
 
+// Python hides the secrets that it was given. A password that a person typed, or the page filled in, is known only here.
+// It is kept, because a reveal toggle can replace its field with a plain one.
+function notePassword(field) {
+  if (!isPassword(field) || field.value.length < SHORTEST_PASSWORD || kept.passwords.includes(field.value)) return;
+  kept.passwords = [...kept.passwords, field.value].sort((a, b) => b.length - a.length);
+}
+const withoutPasswords = (text) => kept.passwords.reduce((rest, password) => rest.replaceAll(password, "••••••"), text);
+
 // As Python's `Control` takes it, from `role` on.
 function controlRow(node, known, rect, inView, more = []) {
   const states = [...known.states, ...more, ...(node === focused() ? ["focused"] : [])];
   if (isPassword(node)) states.push("password", ...(node.value ? ["filled"] : []));
   const options = node.localName === "select" ? choices(node).slice(0, MOST_OPTIONS).map((option) => option.label.slice(0, 200)) : [];
-  const value = FIELD_ROLES.includes(known.role) || node.localName === "input" ? valueOf(node) : null;
-  return [known.role, known.name, rect, inView, states, value?.slice(0, LONGEST_VALUE) ?? null, known.context, options, known.others, Boolean(recordAround(parentOf(node)))];
+  const value = FIELD_ROLES.includes(known.role) || node.localName === "input" ? readableValue(node) : null;
+  const [name, context] = [known.name, known.context].map(withoutPasswords);
+  const shownValue = value && withoutPasswords(value).slice(0, LONGEST_VALUE);
+  const inRecord = Boolean(recordAround(parentOf(node)));
+  return [known.role, name, rect, inView, states, shownValue, context, options.map(withoutPasswords), known.others.map(withoutPasswords), inRecord];
 }
 
 const placeNow = () => `${window.navigation?.currentEntry?.key} ${location.pathname}`;

@@ -2,7 +2,6 @@
 
 const SNAPSHOTS_KEPT = 8;
 const MOST_IN_VIEW = 5; // Times the limit.
-const BULLETS = "••••••";
 
 const distanceFromView = (rect) => Math.max(0, rect[1] - VIEWPORT[3], -rect[3], rect[0] - VIEWPORT[2], -rect[2]);
 
@@ -28,22 +27,22 @@ function listControls(controls, floaters, limit) {
   };
   const [nodes, partial] = nearest(controls, limit, rectOf, { of: isReachable, limit });
   const listed = nodes.map((node) => ({ node, face: faces.get(node), known: identify(node, faces.get(node)) }));
+  const namesakes = Map.groupBy(listed, ({ known }) => known.name);
   const twins = Map.groupBy(listed, ({ known }) => `${known.name}\n${known.context}`);
   for (const each of listed) {
     const { node, face, known } = each;
     const rect = outline(face);
     const shown = overlap(rect, clipOf(face));
-    const isOverlaid = ([floater, drawn]) => within(drawn, middle(shown)) && !holds(floater, face) && !holds(face, floater);
-    const isCovered = area(shown) > 0 && (floaters.some(isOverlaid) || isSunk(face)) && !freeSpot(node, face, shown);
-    each.twinned = twins.get(`${known.name}\n${known.context}`).length > 1;
-    each.signature = signatureOf(node, known, each.twinned);
-    each.rect = area(shown) ? shown : rect;
-    each.row = controlRow(node, known, each.rect, area(shown) > 0, isCovered ? ["covered"] : []);
+    const [inView, point] = [area(shown) > 0, middle(shown)];
+    const isCovered = inView && (floaters.some((floater) => liesAt(floater, point, face)) || isSunk(face)) && !freeSpot(node, face, shown);
+    const company = twins.get(`${known.name}\n${known.context}`).length > 1 ? "twins" : namesakes.get(known.name).length > 1 ? "namesakes" : "none";
+    each.entry = { node, company, signature: signatureOf(node, known, company), rect: inView ? shown : rect };
+    each.row = controlRow(node, known, each.entry.rect, inView, isCovered ? ["covered"] : []);
   }
   return [listed, partial];
 }
 
-const lineOf = remember((node) => (/^(inline|contents|table-cell)/.test(styleOf(node).display) && parentOf(node) ? lineOf(parentOf(node)) : node));
+const lineOf = remember((node) => (/^(inline|contents|table-cell)/.test(displayOf(node)) && parentOf(node) ? lineOf(parentOf(node)) : node));
 
 function listText(texts, lids, limit) {
   const length = (text) => (isReadable(text) && !isBuried(text, lids) ? text.data.length : 0);
@@ -65,7 +64,7 @@ function listText(texts, lids, limit) {
 // `secrets` are only those that this document is known to show already.
 function findMasks(texts, fields, secrets) {
   const passwords = fields.filter((field) => isPassword(field) && field.value);
-  const hidden = [...secrets, ...passwords.map((field) => field.value).filter((value) => value.length > 3)];
+  const hidden = [...secrets, ...kept.passwords];
   if (!passwords.length && !hidden.length) return { masks: [], hidden };
   const shows = (text) => hidden.some((secret) => text.includes(secret) || tidy(text).includes(tidy(secret)));
   const lines = Map.groupBy(texts, (text) => lineOf(parentOf(text))).values();
@@ -79,25 +78,23 @@ function findMasks(texts, fields, secrets) {
 function look(id, limits, secrets) {
   const [texts, fields, floaters, dialogs] = [[], [], [], []];
   const { controls } = !document.documentElement ? { controls: [] } : findControls((node) => {
-    if (node.nodeType === Node.TEXT_NODE) return texts.push(node);
+    if (isText(node)) return texts.push(node);
     if (node.localName === "input" || node.localName === "textarea") fields.push(node);
     else if (node.localName === "dialog" || node.role?.endsWith("dialog")) dialogs.push(node);
-    if (styleOf(node).position !== "static") floaters.push([node, rectOf(node)]);
+    if (positionOf(node) !== "static") floaters.push({ node, rect: rectOf(node) });
   });
-  const [listed, fewerControls] = listControls(controls, floaters.filter(([, rect]) => !distanceFromView(rect)), limits.elements);
-  const [text, firstInView, lessText] = listText(texts, floaters.filter(([node]) => isLid(node)), limits.characters);
+  fields.forEach(notePassword);
+  const [listed, fewerControls] = listControls(controls, floaters.filter(({ rect }) => !distanceFromView(rect)), limits.elements);
+  const [text, firstInView, lessText] = listText(texts, floaters.filter(({ node }) => isLid(node)), limits.characters);
   const { masks, hidden } = findMasks(texts, fields, secrets);
-  if (id) kept.snapshots.set(id, { place: placeNow(), listed: listed.map(({ node, twinned, signature, rect }) => ({ node, twinned, signature, rect })) });
+  if (id) kept.snapshots.set(id, { place: placeNow(), listed: listed.map(({ entry }) => entry) });
   if (kept.snapshots.size > SNAPSHOTS_KEPT) kept.snapshots.delete(kept.snapshots.keys().next().value);
-  // Python hides the secrets that it knows. A password that a person typed is known only here.
-  const typed = hidden.slice(secrets.length);
-  const clean = (value) => (Array.isArray(value) ? value.map(clean) : typeof value === "string" ? typed.reduce((rest, secret) => rest.replaceAll(secret, BULLETS), value) : value);
-  const rows = listed.map(({ row }) => (typed.length ? row.map((value, index) => (index === 0 || index === 4 ? value : clean(value))) : row));
   return {
-    rows, masks, firstInView,
-    title: clean(document.title.slice(0, 200)),
-    text: clean(text),
-    dialogs: clean(dialogs.map((dialog) => spell(phrasesIn(dialog, isPassword)).slice(0, limits.characters))),
+    masks, firstInView,
+    rows: listed.map(({ row }) => row),
+    title: withoutPasswords(document.title).slice(0, 200),
+    text: withoutPasswords(text),
+    dialogs: dialogs.map((dialog) => withoutPasswords(spell(phrasesIn(dialog, isPassword))).slice(0, limits.characters)),
     partial: fewerControls || lessText,
     holdsSecret: hidden.length > 0 || masks.length > 0,
     size: [innerWidth, innerHeight],

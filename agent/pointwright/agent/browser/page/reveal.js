@@ -20,7 +20,7 @@ const pageReach = remember(() => {
   return scrollRange(document.scrollingElement ?? document.documentElement, VIEWPORT, { direction: styles[1].direction }, free);
 });
 
-const reachOf = (node) => (containerOf(node) || styleOf(node).position !== "fixed" ? reachInside(containerOf(node)) : VIEWPORT);
+const reachOf = (node) => (containerOf(node) || positionOf(node) !== "fixed" ? reachInside(containerOf(node)) : VIEWPORT);
 
 const reachInside = remember((node) => {
   if (!node || node === document.documentElement) return pageReach();
@@ -30,7 +30,10 @@ const reachInside = remember((node) => {
   return area(shown) ? scrollRange(node, shown, style, [style.overflowX, style.overflowY].map((each) => /auto|scroll/.test(each))) : NOWHERE;
 });
 
-const canReach = (rect, reach) => Math.min(width(overlap(rect, reach)), height(overlap(rect, reach))) > 1;
+function canReach(rect, reach) {
+  const shared = overlap(rect, reach);
+  return width(shared) > 1 && height(shared) > 1;
+}
 
 // [red, green, blue, alpha], for a colour in any notation.
 const rgbaOf = remember((colour) => {
@@ -56,7 +59,7 @@ const backdropOf = remember((node) => {
 
 // Light words often lie on a neighbour, such as a photograph or a sliding highlight.
 function liesOnSomething(node) {
-  const isPainted = (part) => PICTURES.includes(part.localName) || hasFill(styleOf(part));
+  const isPainted = (part) => PICTURES.includes(part.localName) || part instanceof SVGGeometryElement || hasFill(styleOf(part));
   for (let step = node; step && rgbaOf(styleOf(step).backgroundColor)[3] < 1; step = parentOf(step)) {
     if (["::before", "::after"].some((part) => hasFill(getComputedStyle(step, part)))) return true;
     const neighbours = [...(parentOf(step)?.children ?? [])].filter((other) => other !== step && within(rectOf(other), middle(rectOf(node))));
@@ -67,22 +70,52 @@ function liesOnSomething(node) {
 
 const standsOut = remember((node) => {
   const [style, backdrop] = [styleOf(node), backdropOf(node)];
-  if (!backdrop || node instanceof SVGElement) return true;
-  const ink = rgbaOf(style.webkitTextFillColor);
-  if (blend(ink, backdrop).some((value, index) => Math.abs(value - backdrop[index]) >= LEAST_CONTRAST)) return true;
+  const isDrawing = node instanceof SVGElement;
+  if (isDrawing && (style.stroke !== "none" || style.fill.startsWith("url"))) return true;
+  if (isDrawing && (style.fill === "none" || style.fillOpacity <= 0.1)) return false;
+  const ink = rgbaOf(isDrawing ? style.fill : style.webkitTextFillColor);
+  if (!backdrop && (ink[3] > 0.1 || closest(node, (step) => styleOf(step).backgroundClip === "text"))) return true;
+  if (backdrop && blend(ink, backdrop).some((value, index) => Math.abs(value - backdrop[index]) >= LEAST_CONTRAST)) return true;
   return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || (ink[3] > 0.1 && liesOnSomething(node));
 });
 
-const isRevealed = (text) => canReach(rectOf(text), reachInside(parentOf(text))) && standsOut(parentOf(text));
+const facingOf = (node) => (node ? Math.sign(new DOMMatrix(styleOf(node).transform).m33) * facingOf(parentOf(node)) : 1);
+
+// Filters, clipping paths, masks and a card's turned back hide an element without changing its box.
+const isWipedOut = remember((node) => {
+  if (!node) return false;
+  const { filter, clipPath, maskImage, backfaceVisibility } = styleOf(node);
+  const isFaded = filter !== "none" && /opacity\(0(\.0\d*)?\)|blur\(\d\d+/.test(filter);
+  const isCutAway = clipPath !== "none" && /^(circle|ellipse)\(0(px|%)|^polygon\(([^,]+)(, \3)+\)|^inset\(.*\b100%/.test(clipPath);
+  const isMasked = maskImage !== "none" && /^\w+-gradient\((rgba\([\d, ]+, 0\)[^,]*(, )?)+\)$/.test(maskImage);
+  const isContained = !area(rectOf(node)) && /paint|strict|content/.test(styleOf(node).contain);
+  return isFaded || isCutAway || isMasked || isContained || (backfaceVisibility === "hidden" && facingOf(node) < 0) || isWipedOut(parentOf(node));
+});
+
+// A closed `details` and `content-visibility` skip an element's own text, though the element itself is drawn.
+const skipsItsText = (node) => styleOf(node).contentVisibility === "hidden" || (node.localName === "details" && !node.open);
+const showsText = remember((node) => standsOut(node) && !isWipedOut(node) && !skipsItsText(node));
+const isRevealed = (text) => canReach(rectOf(text), reachInside(parentOf(text))) && showsText(parentOf(text));
+
+// A field's value or placeholder has no text node to measure.
+function showsBuiltInText(node) {
+  if (parseFloat(styleOf(node).fontSize) < 4) return false;
+  return node.placeholder && !node.value ? rgbaOf(getComputedStyle(node, "::placeholder").color)[3] > 0.1 : showsText(node);
+}
+
+const liesAt = (floater, point, other) => within(floater.rect, point) && !holds(floater.node, other) && !holds(other, floater.node);
 
 // Under something opaque that scrolls along with it. Out of view there is no hit test, so it waits until it is in view.
 function isBuried(text, lids) {
   const [holder, point] = [parentOf(text), middle(rectOf(text))];
-  const isUnder = ([lid, rect]) => within(rect, point) && !holds(lid, holder) && !holds(holder, lid);
-  if (!lids.some(isUnder) && !isSunk(holder)) return false;
-  return !within(clipInside(holder), point) || probe(holder, point) === "covered";
+  const over = lids.filter((lid) => within(lid.rect, point) && !holds(lid.node, holder));
+  const inner = over.filter((lid) => holds(holder, lid.node));
+  const whole = inner.filter((lid) => area(overlap(lid.rect, rectOf(text))) > 0.9 * area(rectOf(text)));
+  if (over.length === inner.length && !whole.length && !isSunk(holder)) return false;
+  if (!within(clipInside(holder), point)) return true;
+  return probe(holder, point) === "covered" || whole.some((lid) => holds(lid.node, topmostAt(point)));
 }
 
 const isSunk = remember((node) => Boolean(node) && (styleOf(node).zIndex < 0 || isSunk(parentOf(node))));
-const staysPut = remember((node) => Boolean(node) && (/fixed|sticky/.test(styleOf(node).position) || staysPut(parentOf(node))));
+const staysPut = remember((node) => Boolean(node) && (/fixed|sticky/.test(positionOf(node)) || staysPut(parentOf(node))));
 const isLid = (node) => !staysPut(node) && isDrawn(node) && (PICTURES.includes(node.localName) || rgbaOf(styleOf(node).backgroundColor)[3] === 1);

@@ -3,20 +3,20 @@
 
 const { setTimeout: later, clearTimeout: cancel, requestAnimationFrame: nextFrame } = window;
 const HORIZON = 1050; // Milliseconds after the action or its last fetch. Later timers are such things as a toast that fades.
-const POLL_AFTER = 3; // Fetches of one address.
+const POLL_AFTER = 3; // Rounds of the same request.
 const BACKGROUND = -1;
 
-const work = { era: 0, cause: null, began: 0, lastFetch: 0, due: new Map(), fetched: new Map(), wake: () => {} };
+const work = { era: 0, cause: null, task: 0, inTimer: false, began: 0, lastFetch: 0, due: new Map(), fetched: new Map(), wake: () => {} };
 const taskEnd = new MessageChannel();
-taskEnd.port1.onmessage = () => (work.cause = null);
+taskEnd.port1.onmessage = () => Object.assign(work, { cause: null, inTimer: false });
 
 function beginEra() {
   Object.assign(work, { era: work.era + 1, cause: null, began: document.timeline.currentTime, due: new Map(), fetched: new Map() });
 }
 
 // Until the task ends, since what follows an `await` belongs to it too.
-function resume(era) {
-  work.cause = era;
+function resume(era, inTimer = false) {
+  Object.assign(work, { cause: era, inTimer, task: work.task + 1 });
   taskEnd.port2.postMessage(0);
 }
 
@@ -28,7 +28,7 @@ function traceTimer(name, cancelName) {
     if (typeof callback !== "function") return schedule(callback, ...rest);
     const era = cancelName ? (work.cause ?? work.era) : BACKGROUND;
     const id = schedule(function (...given) {
-      resume(era);
+      resume(era, true);
       finished(name + id);
       return callback.apply(this, given);
     }, ...rest);
@@ -41,12 +41,19 @@ traceTimer("setTimeout", "clearTimeout");
 traceTimer("requestAnimationFrame", "cancelAnimationFrame");
 traceTimer("setInterval");
 
+// Requests that go out together are one round. A poll's may differ in a time stamp or, if a timer sends them, a cursor.
+function isPoll(address, body) {
+  const request = `${address} ${typeof body === "string" ? body.slice(0, 2000) : ""}`.replace(work.inTimer ? /\d+/g : /\d{9,}/g, "");
+  const last = work.fetched.get(request) ?? { rounds: 0 };
+  if (last.task !== work.task) work.fetched.set(request, { rounds: last.rounds + 1, task: work.task });
+  return work.fetched.get(request).rounds > POLL_AFTER;
+}
+
 // Returns what to call when the answer is there.
-function traceFetch(address) {
-  const [key, place] = [{}, String(address ?? "").replace(/\d{9,}/g, "")];
+function traceFetch(address, body) {
+  const key = {};
   let era = work.cause ?? work.era;
-  if (era === work.era && place) work.fetched.set(place, (work.fetched.get(place) ?? 0) + 1);
-  if (work.fetched.get(place) > POLL_AFTER) era = BACKGROUND;
+  if (era === work.era && address && isPoll(address, body)) era = BACKGROUND;
   if (era === work.era) work.due.set(key, -Infinity);
   return () => {
     resume(era);
@@ -58,9 +65,20 @@ function traceFetch(address) {
 for (const [owner, name] of [[window, "fetch"], ...["json", "text", "blob", "arrayBuffer", "formData"].map((name) => [Response.prototype, name])]) {
   const original = owner[name];
   owner[name] = function (...given) {
-    return original.apply(owner === window ? window : this, given).finally(traceFetch(given[0]?.url ?? given[0]));
+    return original.apply(owner === window ? window : this, given).finally(traceFetch(given[0]?.url ?? given[0], given[1]?.body));
   };
 }
+
+// A stream is waited for as long as its pieces keep coming.
+const readPiece = ReadableStreamDefaultReader.prototype.read;
+ReadableStreamDefaultReader.prototype.read = function () {
+  const answered = traceFetch();
+  const patience = later(answered, HORIZON);
+  return readPiece.call(this).finally(() => {
+    cancel(patience);
+    answered();
+  });
+};
 
 const [{ open: openRequest, send: sendRequest }, addresses] = [XMLHttpRequest.prototype, new WeakMap()];
 XMLHttpRequest.prototype.open = function (...given) {
@@ -68,7 +86,7 @@ XMLHttpRequest.prototype.open = function (...given) {
   return openRequest.apply(this, given);
 };
 XMLHttpRequest.prototype.send = function (...given) {
-  const answered = traceFetch(addresses.get(this));
+  const answered = traceFetch(addresses.get(this), given[0]);
   this.addEventListener("readystatechange", () => this.readyState === this.DONE && answered(), true);
   try {
     return sendRequest.apply(this, given);

@@ -2,12 +2,12 @@
 
 const POINTER_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "auxclick", "dblclick", "contextmenu"];
 const KEY_EVENTS = ["keydown", "keypress", "beforeinput", "keyup"];
-const kept = { snapshots: new Map(), pins: {}, clickable: new WeakSet(), watch: null };
+const kept = { snapshots: new Map(), pins: {}, clickable: new WeakSet(), passwords: [], watch: null };
 
 // A `div` that only has a listener gives no other sign that it can be clicked.
 const listen = EventTarget.prototype.addEventListener;
 EventTarget.prototype.addEventListener = function (type, ...rest) {
-  if (type === "click" && this instanceof Element) kept.clickable.add(this);
+  if (/^(click|dblclick|pointerdown|mousedown)$/.test(type) && this instanceof Element) kept.clickable.add(this);
   return listen.call(this ?? window, type, ...rest);
 };
 
@@ -40,7 +40,7 @@ function begin(id, input) {
 function end() {
   const { verdict, cutShort, events } = kept.watch ?? {};
   kept.watch = null;
-  const slipped = verdict !== "missed" && (cutShort || (verdict === "pressed" && events === POINTER_EVENTS && collect("hasMoved")));
+  const slipped = verdict !== "missed" && (cutShort || (verdict === "pressed" && events === POINTER_EVENTS && collect("hasSlipped")));
   return slipped ? "slipped" : verdict;
 }
 
