@@ -1,7 +1,7 @@
 """One chosen action, from resolving it to verifying it. The loop and a replay both act through this."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,8 +11,9 @@ from pointwright.agent.hooks import Hooks
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.outcome import Outcome, Refusal, Stage
 from pointwright.agent.permissions import Permissions
+from pointwright.agent.sessions import origin_of
 from pointwright.agent.steps import Locator, Step
-from pointwright.agent.surface import Aim, Surface, carry_out, resolve, targets_of
+from pointwright.agent.surface import Aim, Request, Surface, carry_out, resolve, targets_of
 from pointwright.agent.traces.store import Traces
 from pointwright.agent.verifying import is_confirmed
 from pointwright.geometry import Point
@@ -34,10 +35,14 @@ class Hands:
         self._surface, self._permissions, self._hooks, self._grounder = surface, permissions, hooks, grounder
         self._traces, self._run = traces, run
         self._doubts = Doubts()
-        surface.supervise(permissions.passes)
+        self._opened: list[str] = []
+        self.writes = 0  # Those that were let through so far.
+        surface.supervise(self._passes)
 
-    def act(self, step: Step, action: actions.Action, seen: Observation) -> Observation:
-        """Fills in the step and stores it. Returns what the surface shows afterwards."""
+    def act(
+        self, step: Step, action: actions.Action, seen: Observation, find: Callable[[], Aim] | None = None
+    ) -> Observation:
+        """Fills in the step and stores it. Returns what the surface shows afterwards. `find` replaces `resolve`."""
         surface = self._surface
         stage: Stage = "resolve"
         aim = None
@@ -45,20 +50,24 @@ class Hands:
         step.action = actions.as_json(action) | ({"text": "(not typed)"} if isinstance(action, actions.Type) else {})
         try:
             with timed(step, "resolve"):
-                aim = resolve(surface, action, seen, self._grounder)
+                aim = find() if find else resolve(surface, action, seen, self._grounder)
             step.action, step.targets, stage = actions.as_json(aim.action), _locators(aim, seen), "permit"
+            step.sets_off = aim.sets_off and Locator(role=aim.sets_off.role, name=aim.sets_off.name)
             self._permit(step, aim, seen)
         except Refusal as refusal:
             step.outcome = Outcome.refused(refusal, stage, aim.target if aim else "")
         else:
             step.outcome = Outcome("TIMEOUT", "unknown", "deliver", _UNDER_WAY, aim.target)
             self.save(step, seen)
+            writes = self.writes
             with timed(step, "deliver"):
                 step.outcome = carry_out(surface, aim)
+            step.wrote = self.writes > writes
         self.save(step, seen)
         with timed(step, "observe"):
             after = surface.observe()
-        step.confirmed = is_confirmed(step, seen, after)
+        step.confirmed, step.led_to = is_confirmed(step, seen, after), after.url
+        step.opened, self._opened = list(dict.fromkeys(self._opened)), []
         if aim:
             self._doubts.note(aim, step, seen, after)
         if self._hooks.after_action:
@@ -73,13 +82,20 @@ class Hands:
         try:
             yield
         finally:
-            self._surface.supervise(self._permissions.passes)
+            self._surface.supervise(self._passes)
 
     def save(self, step: Step, seen: Observation) -> None:
         hide = self._surface.secrets.hide
         step.url, step.reason, step.remark = seen.url, hide(step.reason), hide(step.remark)
         step.action = step.action and hide(step.action) | {"action": step.action["action"]}
         self._traces.save(self._run, step, seen.png)
+
+    def _passes(self, request: Request) -> bool:
+        passes = self._permissions.passes(request)
+        self.writes += passes and request.writes and not request.beacon
+        if passes and request.leaves:
+            self._opened.append(self._surface.secrets.hide(origin_of(request.url)))
+        return passes
 
     def _permit(self, step: Step, aim: Aim, seen: Observation) -> None:
         if self._hooks.before_action and (objection := self._hooks.before_action(step)):
@@ -102,7 +118,7 @@ def _locators(aim: Aim, seen: Observation) -> list[Locator]:
         point = Point(*target.point) if target.point else None
         if control is None:
             return Locator(point=point)
-        namesakes = [each for each in seen.elements if (each.role, each.name) == (control.role, control.name)]
+        namesakes = seen.find_all(role=control.role, name=control.name)
         listed = [each for each in namesakes if each.ref == target.ref or (point and each.box.contains(point))]
         box = next((each.box for each in listed or namesakes[: len(namesakes) == 1] if each.in_view), None)
         context = control.context if control.in_record or len(namesakes) > 1 else None

@@ -100,7 +100,11 @@ class _Run:
         self._decider = Decider(agent.planner, prompter, surface.secrets.hide)
         self._memory, self._progress = make_memory(settings.memory, self._decider.summarize), Progress()
         self._header = Header.of(
-            goal, seen, agent.planner.name, settings.model_dump(mode="json", exclude_defaults=True)
+            goal,
+            seen,
+            agent.planner.name,
+            settings.model_dump(mode="json", exclude_defaults=True),
+            url=surface.start_url,
         )
         self._id = traces.begin(self._header.without(surface.secrets))
         self._hands = Hands(surface, permissions, traces, self._id, agent.hooks, agent.grounder)

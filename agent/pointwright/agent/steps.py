@@ -32,7 +32,11 @@ class Step(BaseModel):
     reason: str = ""
     rejected: list[str] = []  # Why earlier replies for this step were sent back.
     targets: list[Locator] = []
+    sets_off: Locator | None = None  # The button that Enter presses, or the dialog that is accepted.
     outcome: Outcome | None = None
+    wrote: bool = False  # A write went out while it was delivered. The outcome also lists those from just before.
+    opened: list[str] = []  # The origins that a tab was let go to, by redirects too.
+    led_to: str = ""  # The address afterwards.
     confirmed: bool | None = None  # Whether it met its `expect` or, without one, changed anything.
     remark: str = ""  # What else the model is told of it.
     tokens: int = 0

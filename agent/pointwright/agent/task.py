@@ -26,13 +26,22 @@ class BrowserSettings(Settings):
     show: bool | None = None
     timeout: PositiveFloat | None = None
     folder: Path | None = None
-    aliases: Path | None = None
+    aliases: Path | dict[str, str | list[str]] | None = None  # A file, or the table itself.
     secrets: dict[str, str | None] = {}  # noqa: RUF012  From an environment variable's name to its origin.
+
+    def alias_table(self) -> dict[str, list[str]]:
+        table = self.aliases or {}
+        if isinstance(table, Path):
+            words = load_words(table)
+            if not isinstance(words, dict):
+                raise PointwrightError(f"{table} holds no aliases. Write lines like `Save: [Speichern, Enregistrer]`.")
+            table = validate(_AliasTable, words, str(table)).root
+        return {name: [others] if isinstance(others, str) else others for name, others in table.items()}
 
     def open(self, url: str) -> Browser:
         options: dict[str, Any] = {name: getattr(self, name) for name in BrowserSettings.model_fields}
         options["secrets"] = {name: Secret(_from_environment(name), origin) for name, origin in self.secrets.items()}
-        options["aliases"] = self.aliases and validate(_AliasTable, load_words(self.aliases), str(self.aliases)).root
+        options["aliases"] = self.alias_table()
         return Browser.open(url, **{name: value for name, value in options.items() if value is not None})
 
 

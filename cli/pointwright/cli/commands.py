@@ -13,6 +13,7 @@ from pointwright.cli import (
     ground_commands,
     serve_commands,
     synth_commands,
+    trace_commands,
 )
 from pointwright.cli.output import AsJson, score_line, show, table
 
@@ -64,6 +65,7 @@ serve_commands.register(app)
 ground_commands.register(app)
 eval_commands.register(app)
 agent_commands.register(app)
+trace_commands.register(app)
 doctor_commands.register(app)
 synth_commands.register(app)
 dataset_commands.register(app)
