@@ -182,6 +182,7 @@ def test_a_typed_password_is_supplied_and_origins_follow_the_start(browse, play,
     ui = browse("Start")
     steps = [
         {"action": "navigate", "url": "/form"},
+        {"action": "type", "ref": "@sgone:e1", "text": "opal-7731", "expect": {"value": "opal-7731"}},
         {"action": "type", "on": "Password", "text": "opal-7731"},
         {"action": "press", "key": "Enter"},
     ]
@@ -192,8 +193,17 @@ def test_a_typed_password_is_supplied_and_origins_follow_the_start(browse, play,
         replay("last")
     assert not site.log
     other = site.url.replace("127.0.0.1", "localhost")
+    (tmp_path / "task.yaml").write_text(f"url: {other}\nscale: 1.5")
     done = cli(
-        "trace", "last", "--replay", "--url", other, "--secret", "TYPED_1", "--json", env={"TYPED_1": "jade-4410"}
+        "trace",
+        "last",
+        "--replay",
+        "--task",
+        "task.yaml",
+        "--secret",
+        "TYPED_1",
+        "--json",
+        env={"TYPED_1": "jade-4410"},
     )
     assert (done.returncode, posts(site)) == (0, [("/login", "p=jade-4410")]), done.stdout + done.stderr
     with Traces() as traces:

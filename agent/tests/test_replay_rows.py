@@ -110,6 +110,20 @@ def test_two_replays_at_once_share_the_rows(recording, site, command):
     assert invited(site) == {"Ada/Pro": 1, "Bob/Pro": 2, "Cy/Pro": 1}
 
 
+def test_a_row_that_a_get_may_have_delivered_is_held(browse, play, site, monkeypatch):
+    monkeypatch.setattr(replaying, "SECONDS_OF_PATIENCE", 0.2)
+    form = "<form action=/add><input name=n style=width:160px aria-label=Name><button>Add</button></form>"
+    site.pages["/add"] = "Added"
+    with browse(form) as ui:
+        play(ui, {"action": "type", "on": "Name", "text": "Ada"}, {"action": "click", "on": "Add"})
+    site.pages["/"] = form.replace("</button>", "</button><p style='position: fixed; inset: 0 0 0 170px; margin: 0'>")
+    assert states(replay_rows("last", sheet("Name", "Bob"))) == ["failed"]  # Its button is covered.
+    site.pages |= {"/": form, "/add": (500, {})}
+    for _ in range(2):
+        assert states(replay_rows("last", "rows.csv")) == ["held"]
+    assert site.log.count(("GET", "/add?n=Bob", "")) == 1
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -122,6 +136,8 @@ def test_two_replays_at_once_share_the_rows(recording, site, command):
         ('Name,Plan\n"Bob,Pro\nCy,Pro', "Line 2 .* not valid CSV"),
         ("Name\nBob\nName\nCy", "Line 3 .* repeats the header"),
         ("Name\n{{secret:KEY}}", "recorded without one"),
+        ("Name,Plan\nBob,Pro\nTotal,", "Line 3 .* looks like a total"),
+        ("Name,Plan\n,$\nBob,Pro", "Line 2 .* a row of units"),
         ("Name,Plan\n", "no rows"),
     ],
 )

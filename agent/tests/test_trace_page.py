@@ -54,7 +54,7 @@ def test_the_page_tells_each_step_and_text_stays_text(browse, play, cli, tmp_pat
     tags = Tags(path)
     assert not tags.all("script")
     assert [image["src"][:11] for image in tags.all("img")] == ["data:image/"] * 5
-    assert (float(tags.all("circle")[0]["cx"]), len(tags.all("rect"))) == (box.center.x, 2)
+    assert (float(tags.all("circle")[0]["cx"]), len(tags.all("rect"))) == (box.center.x, 3)
     with Browser.open(path.as_uri()) as ui:
         text = ui.observe().text
     for words in (MARKUP, "Met", "Delivered, retry unsafe", "Not delivered, retry safe", "POST http", "own word"):

@@ -46,8 +46,10 @@ class Hands:
         surface = self._surface
         stage: Stage = "resolve"
         aim = None
-        # Until its field is known, the text may be a password.
-        step.action = actions.as_json(action) | ({"text": "(not typed)"} if isinstance(action, actions.Type) else {})
+        # Until its field is known, the text may be a password, and so may the value that it expects.
+        veiled = {"text": "(not typed)", "expect": None} if isinstance(action, actions.Type) else {}
+        step.action = actions.as_json(action.model_copy(update=veiled))
+        step.targets = [] if find else _as_given(action, seen)
         try:
             with timed(step, "resolve"):
                 aim = find() if find else resolve(surface, action, seen, self._grounder)
@@ -111,6 +113,18 @@ def timed(step: Step, part: Any) -> Iterator[None]:
         yield
     finally:
         step.seconds[part] = round(time.perf_counter() - started, 3)
+
+
+def _as_given(action: actions.Action, seen: Observation) -> list[Locator]:
+    """Where it was meant to go, for a step that does not resolve."""
+
+    def locator(target: actions.Target) -> Locator:
+        own = next((each for each in seen.elements if each.ref == target.ref), None)
+        if own is None:
+            return Locator(point=Point(*target.point) if target.point else None)
+        return Locator(role=own.role, name=own.name, box=own.box if own.in_view else None)
+
+    return list(map(locator, targets_of(action)))
 
 
 def _locators(aim: Aim, seen: Observation) -> list[Locator]:

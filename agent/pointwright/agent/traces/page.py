@@ -71,8 +71,10 @@ def _region(step: Step) -> Box | None:
 
 
 def _details(step: Step) -> dict[str, str]:
+    # A replay's ref or point is the recording's until it is resolved, and `targets` tells it after that.
+    told_apart = ("action", "expect", *(("ref", "point", "to") if step.by == "replay" else ()))
     return {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for key, value in action_of(step).items()
-        if key not in ("action", "expect")
+        if key not in told_apart
     }

@@ -143,7 +143,7 @@ def _keys(url: str, rows: Iterable[Iterable[str]]) -> list[str]:
     """A row is known by its values and not by its place. Equal rows are counted."""
     counts, keys = Counter[str](), []
     for values in rows:
-        known_by = [origin_of(url), *(unicodedata.normalize("NFC", value.strip()) for value in values)]
+        known_by = [origin_of(url), *(" ".join(unicodedata.normalize("NFKC", value).split()) for value in values)]
         digest = hashlib.sha256(json.dumps(known_by).encode()).hexdigest()
         counts[digest] += 1
         keys.append(f"{digest}-{counts[digest]}")

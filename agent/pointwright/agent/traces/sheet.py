@@ -15,6 +15,7 @@ from pointwright.errors import PointwrightError
 from pointwright.files import read_text
 
 MAX_BYTES = 20_000_000
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 _OTHER_DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
@@ -49,6 +50,8 @@ def read_rows(path: Path, fields: Sequence[Field], aliases: Aliases) -> list[Row
             )
         if cells == header:
             raise PointwrightError(f"{where} repeats the header. Remove it.")
+        if _is_no_data(cells):
+            raise PointwrightError(f"{where} looks like a total or a row of units. Remove it, or fill its empty cells.")
         for place, field in columns.items():
             _check_cell(cells[place], field, where)
         given = {field: cells[place] for place, field in columns.items()}
@@ -72,6 +75,11 @@ def _records(path: Path) -> list[tuple[int, list[str]]]:
             _refuse_other_delimiter(text.lstrip().partition("\n")[0], path)
         raise PointwrightError(f"Line {line} of {path} is not valid CSV ({error}). Check its quotes.") from None
     return records
+
+
+def _is_no_data(cells: list[str]) -> bool:
+    filled = list(filter(None, cells))
+    return len(filled) < len(cells) and bool(_TOTAL.fullmatch(filled[0]) or not re.search(r"\w", "".join(filled)))
 
 
 def _field_for(column: str, fields: Sequence[Field], aliases: Aliases, path: Path) -> Field:
