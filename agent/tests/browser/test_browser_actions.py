@@ -32,14 +32,15 @@ def test_a_ref_outlasts_a_page_that_keeps_itself_up_to_date(web, page):
 CLICKABLE = {
     "label": "<label><input type=checkbox onchange=hit('saved')> Save</label>",
     "custom_checkbox": "<input id=c type=checkbox hidden onchange=hit('saved')><label for=c>Save</label>",
-    "clear_checkbox": "<label><input type=checkbox style=opacity:0;position:absolute onchange=hit('saved')>Save</label>",
+    "clear_checkbox": "<label><input type=checkbox style=opacity:0 onchange=hit('saved')>Save</label>",
     "opens_on_hover": "<button onmouseover=\"ariaExpanded = 'true'\" onclick=hit('saved')>Save</button>",
     "acts_on_pointerdown": "<div role=menuitem onpointerdown=\"hit('saved'); this.remove()\">Save</div>",
     "opens_on_pointerdown": "<button onpointerdown=\"hit('saved'); $('dialog').showModal()\">Save</button><dialog>Hi",
     "listener": "<span>Save</span><script>$('span').addEventListener('mousedown', () => hit('saved'))</script>",
     "modal": f"<dialog>{SAVE}</dialog><script>$('dialog').showModal()</script>",
+    "icon": "<button onclick=hit('saved')><svg width=9 height=9 /><i style=font-size:0>Save</i></button>",
     "wrapped_link": "<p style=width:99px>Some words <a href=# onclick=hit('saved')>Save</a>",
-    "stops_events": f"{SAVE}<script>addEventListener('pointerdown', (e) => e.stopImmediatePropagation(), true)</script>",
+    "prevents_defaults": f"{SAVE}<script>addEventListener('click', (e) => e.preventDefault(), true)</script>",
     "forwards": "<button onclick=\"$('i').click()\">Save</button><i hidden onclick=hit('saved')></i>",
     "rewrites": "<button onclick=\"hit('saved'); document.write('Done')\">Save</button>",
 }

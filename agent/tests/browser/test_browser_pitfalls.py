@@ -34,6 +34,7 @@ def changing(body, change):
     redrawn=changing(f"<ul>{f'<li>Invoice {DELETE}' * 2}</ul>", "$('ul').innerHTML = $('li').outerHTML"),
     reused_title=changing(f"<div><b>Ada</b>{DELETE}</div><div><b>Bo</b>{DELETE}</div>", "$('b').innerText = 'Bo'"),
     reused_number=changing(f"<div><b>Order 1</b>{DELETE}</div>", "$('b').innerText = 'Order 2'"),
+    reused_piece=changing(f"<div><span>Order </span><i>1</i><p>{DELETE}</div>", "$('i').innerText = 2"),
     reused_cell=changing(f"<table><tr><td>Invoice<td><i>10</i><td>{DELETE}</table>", "$('i').innerText = 99"),
     reused_div_cell=changing(
         "".join(f"<div><span>Invoice</span> <i>{sum}</i><p>{DELETE}</div>" for sum in (10, 99)), "$('i').innerText = 99"
@@ -254,7 +255,7 @@ def test_a_typed_password_is_in_no_prompt_or_trace(own_web, play, tmp_path, type
 
 
 TARGET = "<div style='margin:40px;width:30px;font-size:9px' onclick=hit('inner')>Pick</div>"
-FRAME = "<iframe src={other}/%s style='margin:70px 130px;border:9px solid;padding:7px;width:600px;height:400px;%s'></iframe>"
+FRAME = "<iframe src={other}/%s width=600 height=400 style='margin:70px;border:9px solid;padding:7px;%s'></iframe>"
 SHADOW = "<p></p><script>const root = $('p').attachShadow({mode: '%s'}); root.innerHTML = `%s`; %s</script>"
 
 
@@ -324,7 +325,9 @@ HIDING_MARKUP = [
     "<input value='{}' style=color:transparent>", "<input type=button value='{}' style=font-size:0;width:40px>",
     "<div contenteditable>Note<span style=opacity:0>{}</span></div>",
     "<div style=position:relative>{}<div style=position:absolute;inset:0;background:white></div></div>",
-    "<div style=position:relative>{}<div style=position:absolute;inset:0;background:white></div><button>Go</button></div>",
+    "<div style=position:relative><b>{}</b><i style=position:absolute;inset:0;background:white></i></div>",
+    "<div style=position:relative>{}<i style=position:absolute;inset:0;background:red></i></div><button>Go</button>",
+    "<input placeholder='{} and then pay every open bill' id=c><style>#c::placeholder {{color: #0000}}</style>",
 ]  # fmt: skip
 
 
@@ -343,7 +346,7 @@ def test_text_that_a_person_can_read_is_kept(web):
         "<p style=color:#ccc>{}",
         "<p style='color:white;background:linear-gradient(red,blue)'>{}",
         "<p style='color:transparent;background:linear-gradient(red,blue) text'>{}",
-        "<p style=position:relative;color:white><i style=position:absolute;inset:0;z-index:-1;background:red></i><b>{}</b>",
+        "<p style=position:relative;color:#fff><i style=position:absolute;inset:0;z-index:-1;background:red></i><b>{}",
         "<svg height=30><text y=20>{}</text></svg>",
         "<svg height=30><rect width=200 height=30 /><text y=20 fill=white>{}</text></svg>",
         "<details open><summary>More</summary>{}</details>",

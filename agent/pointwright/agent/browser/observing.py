@@ -18,6 +18,7 @@ from pointwright.images import load_image, to_png
 
 LIMITS = {"elements": 600, "characters": 12_000}  # Reached by what is out of view. What is in view is listed first.
 _MOST = {name: 5 * limit for name, limit in LIMITS.items()}  # Even of what is in view.
+_TEXT_ALONE = {"elements": 0, "characters": _MOST["characters"]}
 _SECONDS_FOR_A_FRAME = 3
 _MASK_COLOUR = (128, 128, 128)
 
@@ -62,6 +63,7 @@ async def photograph(tab: Camera, snapshot: str, scale: float, secrets: Secrets)
 
 
 async def read_page(main: PageFrame, snapshot: str | None, scale: float, secrets: Secrets) -> Reading:
+    """Without a snapshot's id it lists no controls, and reads further."""
     found, reading = await _read_frame(main, snapshot, secrets), Reading()
     assert found.looked
     size = Size(*found.looked["size"])
@@ -76,11 +78,13 @@ def control_from(row: list[Any], ref: str = "", box: Box | None = None, *, in_vi
 
 
 async def _read_frame(frame: PageFrame, snapshot: str | None, secrets: Secrets) -> _Found:
+    limits = LIMITS if snapshot else _TEXT_ALONE
+
     async def look() -> dict[str, Any]:
-        looked: dict[str, Any] = await call(frame, "look", snapshot, LIMITS, [])
+        looked: dict[str, Any] = await call(frame, "look", snapshot, limits, [])
         # A page is told only of a secret that it has already, so that it can say where it shows it.
         if secrets.names() and (shown := secrets.shown_in(json.dumps(looked, ensure_ascii=False))):
-            looked = secrets.hide(await call(frame, "look", snapshot, LIMITS, shown))
+            looked = secrets.hide(await call(frame, "look", snapshot, limits, shown))
         return looked
 
     children = asyncio.gather(*(_read_child(child, snapshot, secrets) for child in frame.child_frames if child.url))

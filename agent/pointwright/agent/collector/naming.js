@@ -40,9 +40,12 @@ const isSqueezedAway = remember((node) => {
   return cut || (shrunk && Math.min(width(rectOf(node)), height(rectOf(node))) <= 2) || isSqueezedAway(containerOf(node));
 });
 
-// In an icon font, a word such as "delete" is drawn as a picture.
-const drawsWords = remember((node) => isDrawn(node) && !isSqueezedAway(node) && !/^[^,]*(icon|symbols|awesome|glyph)/i.test(styleOf(node).fontFamily));
-const isReadable = remember((text) => /\S/.test(text.data) && drawsWords(parentOf(text)) && height(rectOf(text)) >= 4 && isRevealed(text));
+// In an icon font, a word such as "delete" is drawn as a picture. The font is slow to read, so the text goes first.
+const isIcon = (text) => /^\s*([a-z\d_-]+|\S{1,2})\s*$/.test(text.data) && /^[^,]*(icon|symbols|awesome|glyph)/i.test(styleOf(parentOf(text)).fontFamily);
+const isReadable = remember((text) => {
+  const parent = parentOf(text);
+  return /\S/.test(text.data) && isDrawn(parent) && height(rectOf(text)) >= 4 && !isSqueezedAway(parent) && !isIcon(text) && isRevealed(text);
+});
 
 // The legible text under `root`, as phrases. Text nodes that touch, as in <u>F</u>ile, are one phrase.
 function phrasesIn(root, skips) {
@@ -117,14 +120,4 @@ function unseenName(node) {
     attribute(node) || node.title || attribute(inner) || inner?.title || node.placeholder ||
     (node.localName === "select" ? "" : described.map((source) => source.textContent).find(hasWords))
   );
-}
-
-// The phrase that a row, card or list item goes by, unless that is the control's own.
-function titleOf(record, control, phrasesOf) {
-  const phrases = phrasesOf(record).filter((phrase) => phrase.text.length > 1 && phrase.text.length <= LONGEST_NAME);
-  const under = (phrase, accepts) => closest(parentOf(phrase.nodes[0]), (step) => step === record || accepts(step)) !== record;
-  const title =
-    phrases.find((phrase) => under(phrase, (step) => step.matches(TITLES))) ??
-    phrases.find((phrase) => /\p{L}/u.test(phrase.text) && !under(phrase, (step) => declaredRole(step) === "button"));
-  return title && !holds(control, title.nodes[0]) ? title : null;
 }

@@ -82,6 +82,16 @@ function describe(node, page) {
   return element;
 }
 
+// The phrase that a row, card or list item goes by, unless that is the control's own.
+function titleOf(record, control, phrasesOf) {
+  const phrases = phrasesOf(record).filter((phrase) => phrase.text.length > 1 && phrase.text.length <= LONGEST_NAME);
+  const under = (phrase, accepts) => closest(parentOf(phrase.nodes[0]), (step) => step === record || accepts(step)) !== record;
+  const title =
+    phrases.find((phrase) => under(phrase, (step) => step.matches(TITLES))) ??
+    phrases.find((phrase) => /\p{L}/u.test(phrase.text) && !under(phrase, (step) => declaredRole(step) === "button"));
+  return title && !holds(control, title.nodes[0]) ? title : null;
+}
+
 function recordOf(node, page, checked) {
   const isRecord = (step) => step.matches(RECORDS);
   for (let record = closest(parentOf(node), isRecord); record; record = closest(parentOf(record), isRecord)) {

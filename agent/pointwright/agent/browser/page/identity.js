@@ -4,6 +4,8 @@ const LONGEST_UNSEEN = [40, 5]; // Characters and words. A name for an icon fits
 const LONGEST_VALUE = 1000;
 const SHORTEST_PASSWORD = 4;
 const MOST_OPTIONS = 300;
+const CAPTION_GAP = 40; // Pixels. Words further below a control say nothing about it.
+const [WORDS, LETTERS] = [/[\p{L}\p{N}]/u, /\p{L}/u];
 const HEADINGS = "h1, h2, h3, h4, h5, h6, legend, caption, [role=heading]";
 
 // Frameworks listen on whole panes, which are no controls.
@@ -14,12 +16,13 @@ const isOperated = (node) =>
 const isControl = (node) => declaredRole(node) || looksClickable(node);
 
 function namesOf(node, face) {
-  const { role, unseen, phrases, text: said } = wordsOf(node, face, isPassword);
+  const { role, isField, unseen, phrases, text: said } = wordsOf(node, face, isPassword);
   const text = phrases.length || said !== tidy(builtInText(node)) || showsBuiltInText(node) ? said : "";
   if (hasWords(text) && !node.placeholder) return { role, name: text.slice(0, 200), others: unseen && unseen !== text && unseen.length <= 200 ? [unseen] : [] };
   const picture = node.querySelector("img[alt]:not([alt='']), [aria-label], [title], svg title");
   const marked = [node, picture].flatMap((part) => ["aria-label", "alt", "title"].map((name) => part?.getAttribute(name)));
-  const stated = withoutShortcut(tidy(marked.find(Boolean) ?? (picture?.localName === "title" ? picture.textContent : node.placeholder)));
+  const fallback = isField ? node.placeholder || node.labels?.[0]?.querySelector("img")?.alt : unseen;
+  const stated = withoutShortcut(tidy(marked.find(Boolean) ?? fallback));
   const isShort = stated.length <= LONGEST_UNSEEN[0] && stated.split(" ").length <= LONGEST_UNSEEN[1];
   const isPrompting = text === tidy(node.placeholder) && node.ariaLabel;
   const fits = stated && isShort && (!hasWords(text) || isPrompting);
@@ -27,38 +30,57 @@ function namesOf(node, face) {
   return { role, name, others: [text, unseen].filter((other) => other && other !== name && other.length <= 200) };
 }
 
-// The first words under an element that belong to no control, or with `ofControls` those that do.
-function firstWords(root, ofControls) {
-  let found = "";
+// The first readable text under an element that matches `pattern`. It stops there, since measuring text is slow.
+function firstText(root, pattern, skips = () => false) {
+  let found = null;
   walk(root, (node) => {
     if (found) return false;
-    if (isText(node)) found = hasWords(node.data) && isReadable(node) ? tidy(node.data) : "";
-    else return node === root || ofControls || !(declaredRole(node) || node.localName === "label");
+    if (!isText(node)) return node === root || !skips(node);
+    if (pattern.test(node.data) && isReadable(node) && !isUnderNeighbour(node)) found = node;
   });
-  return found.slice(0, LONGEST_NAME);
+  return found;
 }
+
+// With the texts that touch it, since a framework gives "Order " and "12" a node each.
+const phraseAround = remember((text) => {
+  const line = closest(parentOf(text), (step) => displayOf(step) !== "inline") ?? parentOf(text);
+  const isApart = (part) => (displayOf(part) !== "inline" || declaredRole(part)) && !holds(part, text);
+  return (phrasesIn(line, isApart).find((phrase) => phrase.nodes.includes(text))?.text ?? "").slice(0, LONGEST_NAME);
+});
+
+// A heading or bold words, or else the first words. An amount or a date names no row.
+const titleTextOf = remember((record) => {
+  const isButton = (part) => declaredRole(part) === "button";
+  for (const part of record.querySelectorAll(TITLES)) {
+    const text = firstText(part, LETTERS);
+    if (text) return text;
+  }
+  return firstText(record, LETTERS, isButton) ?? firstText(record, WORDS, isButton);
+});
 
 const headingsIn = remember((parent) => {
   const before = new Map();
   let heading = "";
   for (const child of parent.querySelector(HEADINGS) ? parent.children : []) {
     before.set(child, heading);
-    if (child.matches(HEADINGS)) heading = firstWords(child, true) || heading;
+    const text = child.matches(HEADINGS) && firstText(child, WORDS);
+    if (text) heading = phraseAround(text);
   }
   return before;
 });
-const captionOf = remember((node) => firstWords(node, false));
-const recordPhrases = remember((record) => phrasesIn(record, isPassword));
+const captionOf = remember((node) => firstText(node, WORDS, (part) => declaredRole(part) || part.localName === "label"));
 const recordAround = remember((node) => node && (node.matches(RECORDS) && node.localName !== "fieldset" ? node : recordAround(parentOf(node))));
 
 // The title of its row, or else the nearest heading before it, or the first words of what holds it.
 function contextOf(node) {
   const record = recordAround(parentOf(node));
-  const title = record && titleOf(record, node, recordPhrases);
-  if (title) return title.text;
+  const title = record && titleTextOf(record);
+  if (title && !holds(node, title)) return phraseAround(title);
   for (let step = node, parent; (parent = parentOf(step)) && step !== document.body; step = parent) {
-    const words = headingsIn(parent).get(step) || (parent !== document.body && captionOf(parent));
-    if (words) return words;
+    const heading = headingsIn(parent).get(step);
+    if (heading) return heading;
+    const caption = parent !== document.body && captionOf(parent);
+    if (caption && rectOf(caption)[1] < rectOf(node)[3] + CAPTION_GAP) return phraseAround(caption);
   }
   return "";
 }
@@ -69,7 +91,7 @@ const keysOf = remember((node) => {
   const own = node.getAttributeNames().filter((name) => /^(href|action|formaction|data-(.*-)?(id|key|sku))$/.test(name));
   return keysOf(parentOf(node)) + own.map((name) => node.getAttribute(name)).join("|");
 });
-const linesIn = remember((record) => recordPhrases(record).map((phrase) => phrase.text));
+const linesIn = remember((record) => phrasesIn(record, isPassword).map((phrase) => phrase.text));
 
 // Its row, or else the nearest part of the page that has words of its own.
 function blockAround(node) {
@@ -77,12 +99,14 @@ function blockAround(node) {
   return block === document.body ? null : block;
 }
 
+const leadsSomewhere = (node) => /^(?!#?$|javascript:)/.test(node.getAttribute("href") ?? "");
+
 // The words that tell a control from others. `company` is "twins" if others had its name and context, "namesakes" if
 // others had its name, or "none". Only among namesakes is a row's title known to be enough.
 function surroundingsOf(node, { role, context }, company) {
   if (company === "twins") return blockAround(node) ? linesIn(blockAround(node)) : [context];
   const record = recordAround(parentOf(node));
-  const isLoneRow = company === "none" && context && record?.matches("tr, [role=row]") && !FIELD_ROLES.includes(role);
+  const isLoneRow = company === "none" && record?.matches("tr, [role=row]") && !FIELD_ROLES.includes(role) && !leadsSomewhere(node);
   return isLoneRow ? linesIn(record) : [context];
 }
 

@@ -1,6 +1,7 @@
 // One observation of a document: its controls and text, what is in view first, and the boxes that show a secret.
 
 const SNAPSHOTS_KEPT = 8;
+const LEAST_COST = 16; // Characters. A short cell takes as long to measure as a sentence.
 const MOST_IN_VIEW = 5; // Times the limit.
 
 const distanceFromView = (rect) => Math.max(0, rect[1] - VIEWPORT[3], -rect[3], rect[0] - VIEWPORT[2], -rect[2]);
@@ -10,7 +11,7 @@ function nearest(things, room, rectOfThing, cost) {
   const ranked = things.map((thing, order) => ({ thing, order, distance: distanceFromView(rectOfThing(thing)) }));
   const chosen = [];
   for (const each of ranked.sort((a, b) => a.distance - b.distance)) {
-    if (room <= 0 && (each.distance || room < (1 - MOST_IN_VIEW) * cost.limit)) return [inOrder(chosen), true];
+    if (room <= 0 && (each.distance || room <= (1 - MOST_IN_VIEW) * cost.limit)) return [inOrder(chosen), true];
     const spent = cost.of(each.thing);
     if (spent) chosen.push(each);
     room -= spent;
@@ -45,7 +46,7 @@ function listControls(controls, floaters, limit) {
 const lineOf = remember((node) => (/^(inline|contents|table-cell)/.test(displayOf(node)) && parentOf(node) ? lineOf(parentOf(node)) : node));
 
 function listText(texts, lids, limit) {
-  const length = (text) => (isReadable(text) && !isBuried(text, lids) ? text.data.length : 0);
+  const length = (text) => (isReadable(text) && !isBuried(text, lids) ? Math.max(text.data.length, LEAST_COST) : 0);
   const [nodes, partial] = nearest(texts, limit, (text) => rectOf(parentOf(text)), { of: length, limit });
   const lines = [];
   let last;

@@ -84,11 +84,11 @@ const facingOf = (node) => (node ? Math.sign(new DOMMatrix(styleOf(node).transfo
 // Filters, clipping paths, masks and a card's turned back hide an element without changing its box.
 const isWipedOut = remember((node) => {
   if (!node) return false;
-  const { filter, clipPath, maskImage, backfaceVisibility } = styleOf(node);
+  const { filter, clipPath, maskImage, contain, backfaceVisibility } = styleOf(node);
   const isFaded = filter !== "none" && /opacity\(0(\.0\d*)?\)|blur\(\d\d+/.test(filter);
   const isCutAway = clipPath !== "none" && /^(circle|ellipse)\(0(px|%)|^polygon\(([^,]+)(, \3)+\)|^inset\(.*\b100%/.test(clipPath);
   const isMasked = maskImage !== "none" && /^\w+-gradient\((rgba\([\d, ]+, 0\)[^,]*(, )?)+\)$/.test(maskImage);
-  const isContained = !area(rectOf(node)) && /paint|strict|content/.test(styleOf(node).contain);
+  const isContained = contain !== "none" && /paint|strict|content/.test(contain) && !area(rectOf(node));
   return isFaded || isCutAway || isMasked || isContained || (backfaceVisibility === "hidden" && facingOf(node) < 0) || isWipedOut(parentOf(node));
 });
 
@@ -114,6 +114,15 @@ function isBuried(text, lids) {
   if (over.length === inner.length && !whole.length && !isSunk(holder)) return false;
   if (!within(clipInside(holder), point)) return true;
   return probe(holder, point) === "covered" || whole.some((lid) => holds(lid.node, topmostAt(point)));
+}
+
+// The same for a lid beside the text, from the layout alone, so that the answer does not change with scrolling.
+const lidsIn = remember((parent) => childrenOf(parent).filter((child) => !isText(child) && positionOf(child) === "absolute" && !isSunk(child) && isLid(child)));
+function isUnderNeighbour(text) {
+  const hides = (lid) => !holds(lid, text) && area(overlap(rectOf(lid), rectOf(text))) > 0.9 * area(rectOf(text));
+  const isFlat = (node) => positionOf(node) === "static" && styleOf(node).zIndex === "auto";
+  const holder = parentOf(text);
+  return lidsIn(holder).some(hides) || (Boolean(parentOf(holder)) && lidsIn(parentOf(holder)).some(hides) && isFlat(holder));
 }
 
 const isSunk = remember((node) => Boolean(node) && (styleOf(node).zIndex < 0 || isSunk(parentOf(node))));
