@@ -123,6 +123,13 @@ def test_hooks_and_the_users_check_have_the_last_word(browse, play, tmp_path):
         assert traces.runs()[0].result.status == "interrupted"
 
 
+def test_a_run_records_its_screen(browse, play):
+    play(browse(COUNTER, theme="dark", language="de", scale=1.5))
+    with Traces() as traces:
+        header = traces.runs()[0].header
+    assert (header.theme, header.language, header.scale, header.viewport) == ("dark", "de", 1.5, (1280, 720))
+
+
 def test_plans_and_limits(browse, play, watcher):
     ui, many = browse(COUNTER), [click("More")] * 9
     result, _, _ = play(ui, *many, plan=True)

@@ -105,6 +105,7 @@ class _Run:
             agent.planner.name,
             settings.model_dump(mode="json", exclude_defaults=True),
             url=surface.start_url,
+            **surface.look,
         )
         self._id = traces.begin(self._header.without(surface.secrets))
         self._hands = Hands(surface, permissions, traces, self._id, agent.hooks, agent.grounder)

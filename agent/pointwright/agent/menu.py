@@ -28,7 +28,7 @@ class Menu:
     def words(self) -> str:
         ways = [
             *['"ref": one from the list of elements'] * self.refs,
-            *['"element_desc": a few words that tell it from all else on the screenshot'] * self.descriptions,
+            *['"element_desc": what tells it from all else on the screenshot'] * self.descriptions,
             *['"point": [x, y] in pixels of the screenshot'] * self.points,
         ]
         return "\n".join(

@@ -1,6 +1,6 @@
 """What the loop needs of a browser, and the steps from an action to its outcome that every surface shares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
@@ -53,6 +53,7 @@ Gate = Callable[[Request], bool]
 class Surface(Protocol):
     secrets: Secrets
     start_url: str
+    look: Mapping[str, str | None]  # The theme and the language, which a replay starts from.
     has_folder: bool  # For uploads and downloads.
 
     def observe(self) -> Observation: ...

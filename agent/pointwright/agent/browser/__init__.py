@@ -25,7 +25,7 @@ _Result = TypeVar("_Result")
 
 
 class Browser:
-    def __init__(self, start: Callable[[], Any], grounder: Grounder | None) -> None:
+    def __init__(self, start: Callable[[], Any], screen: Screen, grounder: Grounder | None) -> None:
         """Use `Browser.open`."""
         self._grounder, self._closed = grounder, False
         with ExitStack() as stack:
@@ -33,6 +33,7 @@ class Browser:
             self._window: Window = stack.enter_context(self._portal.wrap_async_context_manager(start()))
             self._stack = stack.pop_all()
         self.secrets, self.start_url = self._window.secrets, self._window.start_url
+        self.look: Mapping[str, str | None] = {"theme": screen.theme, "language": screen.language}
         self.has_folder = self._window.has_folder
 
     @classmethod
@@ -59,7 +60,7 @@ class Browser:
             {name: Secret(each.value, origin_of(any_url(each.origin or url))) for name, each in given.items()}
         )
         files, names = Folder(Path(folder) if folder else None), Aliases(aliases or {})
-        return cls(lambda: open_window(url, screen, timeout, files, known, names), grounder)
+        return cls(lambda: open_window(url, screen, timeout, files, known, names), screen, grounder)
 
     def __enter__(self) -> Self:
         return self
