@@ -5,14 +5,16 @@ import base64
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 from playwright.async_api import Browser, CDPSession, Error, Page, async_playwright
 
 from pointwright.errors import PointwrightError, first_line
 from pointwright.geometry import Size
+from pointwright.progress import say
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 # A frame out of view is never drawn, hence the timer.
@@ -28,7 +30,9 @@ def installed_chromium() -> str | None:
 
 
 @asynccontextmanager
-async def open_chromium(*, visible: bool = False, flags: Sequence[str] = ()) -> AsyncIterator[Browser]:
+async def open_chromium(
+    *, visible: bool = False, flags: Sequence[str] = (), sandbox: bool = False
+) -> AsyncIterator[Browser]:
     if visible and sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise PointwrightError(
             "This opens a browser window, and there is no display. Run it on a desktop, or use `ssh -X`."
@@ -36,15 +40,23 @@ async def open_chromium(*, visible: bool = False, flags: Sequence[str] = ()) -> 
     async with async_playwright() as playwright:
         try:
             # Ctrl-C is ours to handle: a recording still has to be saved.
-            browser = await playwright.chromium.launch(
-                executable_path=installed_chromium(), headless=not visible, args=flags, handle_sigint=False
-            )
+            options: dict[str, Any] = {"executable_path": installed_chromium(), "headless": not visible, "args": flags}
+            browser = await _launch(partial(playwright.chromium.launch, handle_sigint=False, **options), sandbox)
         except Error as error:
             raise PointwrightError(
                 f"Chromium does not start ({first_line(error)}). Put one on PATH, or run "
                 f"`{sys.executable} -m playwright install --with-deps chromium`."
             ) from None
         yield browser
+
+
+async def _launch(launch: Callable[..., Awaitable[Browser]], sandbox: bool) -> Browser:
+    """Chromium refuses its sandbox to root, and cannot make one in most containers."""
+    if sandbox and not (hasattr(os, "geteuid") and os.geteuid() == 0):
+        with suppress(Error):
+            return await launch(chromium_sandbox=True)
+        say("Chromium does not start with its sandbox here, so it runs without. Open only pages that you trust.")
+    return await launch()
 
 
 class Camera:

@@ -51,7 +51,7 @@ _ids = random.SystemRandom()
 async def open_window(
     url: str, screen: Screen, timeout: float, folder: Folder, secrets: Secrets, aliases: Aliases
 ) -> AsyncIterator["Window"]:
-    async with open_chromium(visible=screen.show, flags=_FLAGS) as browser:
+    async with open_chromium(visible=screen.show, flags=_FLAGS, sandbox=True) as browser:
         # A service worker could answer or send requests out of the checkpoint's sight.
         options = {"color_scheme": screen.theme, "locale": screen.language, "accept_downloads": bool(folder.path)}
         context = await open_context(browser, url, service_workers=False, **options)
