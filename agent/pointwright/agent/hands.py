@@ -135,7 +135,9 @@ def _locators(aim: Aim, seen: Observation) -> list[Locator]:
         namesakes = seen.find_all(role=control.role, name=control.name)
         listed = [each for each in namesakes if each.ref == target.ref or (point and each.box.contains(point))]
         box = next((each.box for each in listed or namesakes[: len(namesakes) == 1] if each.in_view), None)
-        context = control.context if control.in_record or len(namesakes) > 1 else None
+        # Even a lone button can belong to one record now and to another next time.
+        tells_which = control.in_record or len(namesakes) > 1 or (control.context and control.role == "button")
+        context = control.context if tells_which else None
         return Locator(role=control.role, name=control.name, context=context, box=box, point=point)
 
     return list(map(locator, targets_of(aim.action), aim.found))

@@ -140,7 +140,9 @@ def test_it_works_inside_a_running_event_loop(own_web):
 def test_ctrl_c_ends_the_program_and_its_browser(site):
     site.pages["/"] = "Hello"
     program = f"""
+import signal
 from pointwright.agent import Browser
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts out ignoring it.
 try:
     with Browser.open({site.url!r}) as ui:
         print(flush=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pointwright.chat import Chat, Reply, Sampling
-from pointwright.errors import PointwrightError, require_extra
+from pointwright.errors import EngineError, PointwrightError, require_extra
 from pointwright.examples import Answer
 from pointwright.images import ImageSource
 from pointwright.models import Identity, resolve_model
@@ -52,9 +52,9 @@ class Grounder(ABC):
     def name(self) -> str:
         return self.identity.name
 
-    @abstractmethod
     def chat(self, chat: Chat, sampling: Sampling) -> Reply:
         """Any question to the same model, so that one server can both decide and point."""
+        raise EngineError(f"{type(self).__name__} can only point. Give the agent a planner.")
 
     def locate(self, image: ImageSource, instruction: str, *, zoom: bool | None = None) -> Answer:
         return self.locate_all(image, [instruction], zoom=zoom)[0]

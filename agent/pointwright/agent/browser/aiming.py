@@ -128,7 +128,7 @@ async def spot_of(pin: Pin, *, may_scroll: bool = True) -> Point:
                     value / side for value, side in zip(found["spot"], await call(frame, "viewSize"), strict=True)
                 ]
                 async with owner_of(frame) as owner:
-                    found = await call(owner, "spotOnFrame", shares, scrolls)
+                    found = await call(owner, "spotOnFrame", pin.slot, shares, scrolls)
         if "spot" in found:
             break
         await asyncio.gather(*(call(frame, "settle", 2, 500) for frame in frames))

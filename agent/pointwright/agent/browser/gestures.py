@@ -126,7 +126,8 @@ class Gesture:
             self.typed = text = text.strip("\n").replace("\n", " ") if field["isOneLine"] else text
             await self.arm("keys")
             # The text goes in at once, so none of it can land elsewhere. A last real key wakes key listeners.
-            last = text[-1:] if text[-1:].isascii() and text[-1:].isprintable() else ""
+            # After inserted lines an editor's caret can be anywhere, so those get no such key.
+            last = text[-1:] if text[-1:].isascii() and text[-1:].isprintable() and "\n" not in text else ""
             if body := text.removesuffix(last):
                 await keyboard.insert_text(body)
             if last or not (text or action.append):

@@ -13,18 +13,19 @@ from pointwright.agent.elements import collector_source
 from pointwright.agent.outcome import Refusal
 
 _ENTRY = "window[Symbol.for('pointwright')]"
+_OWN_SIZE = "const [innerWidth, innerHeight] = windowSize();"
 _COLLECTING = (
     "look, frameView, pinRef, pinPoint, pinFocus, enterFrame, spotOn, spotOnFrame, viewSize, isPinned, hasSlipped, "
-    "focusPinned, setPicker, optionsOfPinned, chooseOption, readBack, scrollPage"
+    "awaitsClick, focusPinned, setPicker, optionsOfPinned, chooseOption, readBack, scrollPage"
 )
 
 
 @cache
 def page_script() -> str:
     """The collector remembers what it has measured, so each call gets a fresh copy of it."""
-    collector = "\n".join([collector_source(), *map(_read, ("reveal", "identity", "look", "aim", "fields"))])
+    collector = "\n".join([_OWN_SIZE, collector_source(), *map(_read, ("reveal", "identity", "look", "aim", "fields"))])
     collect = f"function collect(name, ...given) {{\n{collector}\nreturn {{ {_COLLECTING} }}[name](...given);\n}}"
-    return "\n".join(["(() => {", collect, *map(_read, ("settle", "ticking", "witness")), "})()"])
+    return "\n".join(["(() => {", _read("natives"), collect, *map(_read, ("settle", "ticking", "witness")), "})()"])
 
 
 async def call(place: Frame | ElementHandle, name: str, *arguments: object) -> Any:

@@ -4,6 +4,7 @@ const isPassword = (node) =>
   node.localName === "input" &&
   !INPUT_ROLES[node.type] &&
   (node.type === "password" ||
+    /disc|circle|square/.test(styleOf(node).webkitTextSecurity) ||
     window.pointwrightPasswords?.has(node) || // A reveal toggle turns the type to text.
     /passw(or)?d|passphrase|\bpwd\b/i.test([node.autocomplete, node.name, node.id].join(" ")) ||
     /^(\w+ ){0,2}password$/i.test(node.placeholder));

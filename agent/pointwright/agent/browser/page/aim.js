@@ -13,7 +13,8 @@ const controlAround = (hit) => closest(hit, declaredRole) ?? closest(hit, (step)
 // A card's middle can belong to a button inside it.
 function reaches(hit, node, face) {
   const owner = closest(hit, (step) => step === node || step === face || declaredRole(step) || step.control === node || step.hasAttribute("onclick"));
-  return Boolean(owner) && (owner === node || owner === face || owner.control === node);
+  const fillsIt = () => holds(node, owner) && area(rectOf(owner)) >= 0.8 * area(rectOf(face)); // Such as a button in a link.
+  return Boolean(owner) && (owner === node || owner === face || owner.control === node || fillsIt());
 }
 
 const spotsIn = (rect) => SPOTS.map(([across, down]) => [rect[0] + width(rect) * across, rect[1] + height(rect) * down]);
@@ -25,11 +26,11 @@ function nameOfCover(hit) {
   return cover ? `a ${cover.role ?? cover.localName}${words ? ` that says "${words}"` : /^[\w-]{1,24}$/.test(cover.id) ? ` (#${cover.id})` : ""}` : "the edge of the page";
 }
 
-function differenceOf(entry, ignored) {
+function differenceOf(entry, pointedAt = false) {
   if (!entry.node.isConnected) return "is no longer on the page";
   if (!entry.signature) return null;
   if (!faceOf(entry.node)) return "is no longer shown";
-  const part = changedPart(entry, ignored);
+  const part = changedPart(entry, pointedAt);
   return part ? `has changed its ${part}` : null;
 }
 
@@ -124,10 +125,10 @@ function spotOn(slot, mayScroll) {
 }
 
 // From a share of the child frame's width and height to a spot in this document.
-function spotOnFrame(owner, shares, mayScroll) {
+function spotOnFrame(owner, slot, shares, mayScroll) {
   const inside = insideOf(owner);
   const spot = [inside[0] + width(inside) * shares[0], inside[1] + height(inside) * shares[1]];
-  kept.pins.first = { node: owner, face: owner, drawnAt: rectOf(owner) }; // Input that lands in this document has missed.
+  if (slot === "first") kept.pins.first = { node: owner, face: owner, drawnAt: rectOf(owner) }; // Input that lands in this document has missed.
   if (isTurned(owner)) return refuse("COVERED", "It is in a rotated frame. Use a point.");
   if (within(clipOf(owner), spot) && topmostAt(spot) === owner) return { spot };
   if (!mayScroll) return refuse("COVERED", `It is under ${nameOfCover(topmostAt(spot))}. Close that first.`);
@@ -139,10 +140,17 @@ function spotOnFrame(owner, shares, mayScroll) {
 
 const viewSize = () => [innerWidth, innerHeight];
 
-// The pointer's arrival, or the focus, often opens a menu, so a change of state does not count here.
 function isPinned(hit) {
   const entry = kept.pins.first;
-  return Boolean(entry) && reaches(hit, entry.node, entry.face) && !differenceOf(entry, "state");
+  return Boolean(entry) && reaches(hit, entry.node, entry.face) && !differenceOf(entry, true);
+}
+
+// False for what acts on the press itself, as a menu button or a suggestion does.
+function awaitsClick() {
+  const { node, face } = kept.pins.first;
+  const actsOnPress = (part) => part && (kept.pressable.has(part) || part.onmousedown || part.onpointerdown);
+  const isIntact = Boolean(isControl(node) && face.isConnected && area(rectOf(face)));
+  return isIntact && entryKind(node) === "other" && !opensMenu(node) && ![node, parentOf(node)].some(actsOnPress);
 }
 
 // Whether a press became no click because its element moved, or was drawn again, before the release.

@@ -4,6 +4,7 @@ const LONGEST_UNSEEN = [40, 5]; // Characters and words. A name for an icon fits
 const LONGEST_VALUE = 1000;
 const SHORTEST_PASSWORD = 4;
 const MOST_OPTIONS = 300;
+const SMALL_BLOCK = 30; // Elements.
 const CAPTION_GAP = 40; // Pixels. Words further below a control say nothing about it.
 const [WORDS, LETTERS] = [/[\p{L}\p{N}]/u, /\p{L}/u];
 const HEADINGS = "h1, h2, h3, h4, h5, h6, legend, caption, [role=heading]";
@@ -105,9 +106,10 @@ const leadsSomewhere = (node) => /^(?!#?$|javascript:)/.test(node.getAttribute("
 // others had its name, or "none". Only among namesakes is a row's title known to be enough.
 function surroundingsOf(node, { role, context }, company) {
   if (company === "twins") return blockAround(node) ? linesIn(blockAround(node)) : [context];
-  const record = recordAround(parentOf(node));
-  const isLoneRow = company === "none" && record?.matches("tr, [role=row]") && !FIELD_ROLES.includes(role) && !leadsSomewhere(node);
-  return isLoneRow ? linesIn(record) : [context];
+  const block = company === "none" && !FIELD_ROLES.includes(role) && !leadsSomewhere(node) && blockAround(node);
+  // A detail pane shows one record after another. A whole page has too much else that changes.
+  const showsOneRecord = block && (block.matches(RECORDS) || (block.getElementsByTagName("*").length <= SMALL_BLOCK && !block.querySelector("h1")));
+  return showsOneRecord ? linesIn(block) : [context];
 }
 
 const signatureOf = (node, known, company) => ({
@@ -127,12 +129,18 @@ function readsTheSame(before, now, company) {
   return withoutTime(before) === withoutTime(now) || (company === "none" && tickingElements().some(shows));
 }
 
-// The first part of its signature that no longer holds.
-function changedPart({ node, company, signature }, ignored) {
+// The first part of its signature that no longer holds. The pointer's arrival often opens a menu or shows a tooltip,
+// so once it is `pointedAt` its state may change and words may be added. Around a lone control they always may.
+function changedPart({ node, company, signature }, pointedAt = false) {
   const now = signatureOf(node, identify(node), company);
   const [lines, linesNow] = [signature.surroundings, now.surroundings];
-  const staysPut = lines.length === linesNow.length && lines.every((line, index) => readsTheSame(line, linesNow[index], company));
-  return Object.keys(now).find((part) => part !== ignored && (part === "surroundings" ? !staysPut : now[part] !== signature[part]));
+  const isStillThere = (line, index) =>
+    pointedAt || company === "none" ? linesNow.some((other) => readsTheSame(line, other, company)) : readsTheSame(line, linesNow[index], company);
+  const holdsStill = {
+    surroundings: (pointedAt || company === "none" || lines.length === linesNow.length) && lines.every(isStillThere),
+    ...(pointedAt && { state: true, name: now.name.includes(signature.name) }),
+  };
+  return Object.keys(now).find((part) => !(holdsStill[part] ?? now[part] === signature[part]));
 }
 
 function identify(node, face = faceOf(node) ?? node) {
@@ -181,4 +189,4 @@ function controlRow(node, known, rect, inView, more = []) {
   return [known.role, name, rect, inView, states, shownValue, context, options.map(withoutPasswords), known.others.map(withoutPasswords), inRecord];
 }
 
-const placeNow = () => `${window.navigation?.currentEntry?.key} ${location.pathname}`;
+const placeNow = () => `${navigation?.currentEntry?.key} ${location.pathname}`;

@@ -95,7 +95,8 @@ const isWipedOut = remember((node) => {
 // A closed `details` and `content-visibility` skip an element's own text, though the element itself is drawn.
 const skipsItsText = (node) => styleOf(node).contentVisibility === "hidden" || (node.localName === "details" && !node.open);
 const showsText = remember((node) => standsOut(node) && !isWipedOut(node) && !skipsItsText(node));
-const isRevealed = (text) => canReach(rectOf(text), reachInside(parentOf(text))) && showsText(parentOf(text));
+const isRevealed = (text) => canReach(rectOf(text), reachInside(parentOf(text))) && showsText(parentOf(text)) && !isDotted(parentOf(text));
+const isDotted = remember((node) => styleOf(node).webkitTextSecurity !== "none");
 
 // A field's value or placeholder has no text node to measure.
 function showsBuiltInText(node) {

@@ -40,6 +40,7 @@ function traceTimer(name, cancelName) {
 traceTimer("setTimeout", "clearTimeout");
 traceTimer("requestAnimationFrame", "cancelAnimationFrame");
 traceTimer("setInterval");
+window.clearInterval = window.clearTimeout; // Either clears both kinds.
 
 // Requests that go out together are one round. A poll's may differ in a time stamp or, if a timer sends them, a cursor.
 function isPoll(address, body) {

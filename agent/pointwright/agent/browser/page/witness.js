@@ -2,12 +2,13 @@
 
 const POINTER_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "auxclick", "dblclick", "contextmenu"];
 const KEY_EVENTS = ["keydown", "keypress", "beforeinput", "keyup"];
-const kept = { snapshots: new Map(), pins: {}, clickable: new WeakSet(), passwords: [], watch: null };
+const kept = { snapshots: new Map(), pins: {}, clickable: new WeakSet(), pressable: new WeakSet(), passwords: [], watch: null };
 
 // A `div` that only has a listener gives no other sign that it can be clicked.
 const listen = EventTarget.prototype.addEventListener;
 EventTarget.prototype.addEventListener = function (type, ...rest) {
   if (/^(click|dblclick|pointerdown|mousedown)$/.test(type) && this instanceof Element) kept.clickable.add(this);
+  if (/^(pointerdown|mousedown)$/.test(type) && this instanceof Element) kept.pressable.add(this);
   return listen.call(this ?? window, type, ...rest);
 };
 
@@ -27,8 +28,16 @@ function witness(event) {
   } else if (/click|contextmenu/.test(event.type) && event.composedPath().includes(kept.pins.first.face)) watch.verdict = "clicked";
 }
 
+// A press takes the focus from a field, whose handlers may then take the target away before the release.
+function witnessBlur(event) {
+  if (kept.watch?.verdict === "pressed" && event.target !== window) kept.watch.blurred ??= collect("awaitsClick");
+}
+
 // Again for each action, since document.open() drops listeners.
-const listenFirst = () => [...POINTER_EVENTS, ...KEY_EVENTS].forEach((type) => listen.call(window, type, witness, true));
+function listenFirst() {
+  for (const type of [...POINTER_EVENTS, ...KEY_EVENTS]) listen.call(window, type, witness, true);
+  for (const type of ["change", "blur"]) listen.call(window, type, witnessBlur, true);
+}
 listenFirst();
 
 function begin(id, input) {
@@ -38,9 +47,9 @@ function begin(id, input) {
 }
 
 function end() {
-  const { verdict, cutShort, events } = kept.watch ?? {};
+  const { verdict, cutShort, blurred, events } = kept.watch ?? {};
   kept.watch = null;
-  const slipped = verdict !== "missed" && (cutShort || (verdict === "pressed" && events === POINTER_EVENTS && collect("hasSlipped")));
+  const slipped = verdict !== "missed" && (cutShort || (verdict === "pressed" && events === POINTER_EVENTS && (blurred || collect("hasSlipped"))));
   return slipped ? "slipped" : verdict;
 }
 
