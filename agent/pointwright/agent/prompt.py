@@ -49,8 +49,7 @@ class Prompter:
 
     def shrink(self) -> bool:
         """For a model with a shorter context. False once nothing is left to give up."""
-        if self.earlier_screenshots:
-            self.earlier_screenshots //= 2
+        self.earlier_screenshots //= 2
         self.room = self.room * 3 // 5
         return self.room >= 300
 
@@ -70,10 +69,9 @@ class Prompter:
             _titled("Steps so far", _data(situation.recall.lines, self.room // 4, keep="last")),
         ]
         parts: list[str | Image] = [_joined(opening)]
-        earlier = situation.recall.screenshots[::-1][
-            : self.earlier_screenshots * shows - bool(situation.close_up and shows and self.earlier_screenshots)
-        ]
-        for number, png in earlier[::-1]:
+        # A close-up takes an earlier screenshot's place.
+        count = max(0, self.earlier_screenshots - bool(situation.close_up)) if shows else 0
+        for number, png in situation.recall.screenshots[-count:] if count else []:
             parts += [f"\nBefore step {number}:", load_image(png)]
         if situation.close_up:
             parts += ["\nThe region that you asked for:", situation.close_up[0]]
