@@ -1,6 +1,7 @@
 """The agent: observe, decide, act, verify."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,6 +14,7 @@ from pointwright.agent.deciding import Decider, Unparsable
 from pointwright.agent.hands import Hands, timed
 from pointwright.agent.hooks import Hooks, objection_of
 from pointwright.agent.memory import line_of, make_memory
+from pointwright.agent.moment import Moment
 from pointwright.agent.observation import Observation
 from pointwright.agent.outcome import Refusal, SurfaceLost
 from pointwright.agent.permissions import Permissions
@@ -56,13 +58,16 @@ class Agent:
             self.settings.commands.hooks(), **{name: hook for name, hook in vars(hooks or Hooks()).items() if hook}
         )
 
-    def run(self, surface: Surface, goal: str) -> Result:
-        """However it ends, the trace is whole. Only Ctrl-C and a fault in the user's own files or hooks are raised."""
+    def run(self, surface: Surface, goal: str, *, until: Callable[[], bool] | None = None) -> Result:
+        """However it ends, the trace is whole. Only Ctrl-C and a fault in the user's own files or hooks are raised.
+
+        `until` is asked after each step, for an environment that ends a run by itself.
+        """
         if not goal.strip() or len(goal) > MAX_GOAL_LENGTH:
             raise PointwrightError(f"A goal takes 1 to {MAX_GOAL_LENGTH:,} characters. Say what the agent is to do.")
         with Traces(self.traces) as traces:
             try:
-                run = _Run(self, surface, goal, traces)
+                run = _Run(self, surface, goal, traces, until)
             except SurfaceLost as error:
                 header = Header(goal=goal, url=surface.start_url, scale=1, viewport=(0, 0)).without(surface.secrets)
                 traces.end(
@@ -85,16 +90,19 @@ class _End(Exception):
 
 
 class _Run:
-    def __init__(self, agent: Agent, surface: Surface, goal: str, traces: Traces) -> None:
+    def __init__(
+        self, agent: Agent, surface: Surface, goal: str, traces: Traces, until: Callable[[], bool] | None
+    ) -> None:
         self._agent, self._surface, self._traces, self._goal = agent, surface, traces, goal
         self._settings = settings = agent.settings
+        self._until, self._secrets_at_start = until, surface.secrets.names()
         self._guidance, self._notes = standing_instructions(settings), notes_for(settings, surface.start_url)
         self._seen = seen = surface.observe()
         home = {origin_of(surface.start_url), self._origin()}
         permissions = Permissions(
             settings.permissions, home, agent.person, Approvals(settings.approvals), surface.secrets, seen.aliases
         )
-        prompter = Prompter(
+        self._prompter = prompter = Prompter(
             settings.mode, menu_for(settings, surface, agent.grounder), settings.marks, settings.prompt_characters
         )
         self._decider = Decider(agent.planner, prompter, surface.secrets.hide)
@@ -140,19 +148,23 @@ class _Run:
         secrets, seconds = self._surface.secrets, round(time.monotonic() - self._started, 1)
         counts: dict[str, Any] = {"steps": self._actions, "tokens": self._decider.tokens, "seconds": seconds}
         result = Result(run=self._id, status=status, message=secrets.hide(message), checked=self._checked, **counts)
+        if secrets.names() != self._secrets_at_start:
+            self._traces.hide_in_moments(self._id, secrets)
         self._traces.end(self._header.without(secrets), result, self._seen.png)
         return result
 
     def _take(self, step: Step, action: actions.Action | None) -> Step:
-        seen = self._seen
+        seen, moment = self._seen, None
         if action is None:
             try:
                 with timed(step, "decide"):
-                    step.reason, action, step.rejected = self._decider.next_action(self._situation())
+                    situation = self._situation()
+                    step.reason, action, step.rejected = self._decider.next_action(situation)
             except Unparsable as error:
                 step.rejected, step.remark = error.complaints, "No reply was an action."
                 self._keep(step, seen)
                 raise _End("unparsable", str(error)) from None
+            moment = Moment(replace(self._prompter), situation)
         self._actions, self._close_up = self._actions + 1, None
         step.tokens, self._billed = self._decider.tokens - self._billed, self._decider.tokens
         if isinstance(action, actions.OnPage):
@@ -161,8 +173,12 @@ class _Run:
             step.action = actions.as_json(action)
             self._off_page(step, action)
         self._keep(step, seen)
+        if moment:
+            self._traces.save_moment(self._id, step.number, moment, self._surface.secrets)
         if isinstance(action, actions.Done) and step.confirmed is not False:
             raise _End("done" if action.success else "gave_up", action.message)
+        if self._until and self._until():
+            raise _End("ended", "The environment ended the run.")
         return step
 
     def _off_page(self, step: Step, action: actions.Action) -> None:

@@ -106,15 +106,20 @@ class SummaryChain:
         self._frames: deque[tuple[int, bytes]] = deque(maxlen=_EARLIER_SCREENSHOTS)
 
     def add(self, step: Step, seen: Observation) -> None:
+        self._fold()
         self._lines.append(line_of(step))
         self._frames.append((step.number, seen.png))
+
+    def recall(self) -> Recall:
+        self._fold()
+        return Recall(self._summary + self._lines, list(self._frames))
+
+    def _fold(self) -> None:
+        """Not before it is needed, since the fifth step may be the run's last."""
         if len(self._lines) == _STEPS_A_SUMMARY:
             summary = " ".join(self._summarize("\n".join(self._summary + self._lines)).split())[: 2 * _LONGEST_LINE]
             # The last step stays as it is, since the next decision may rest on its error.
-            self._summary, self._lines = [f"Up to step {step.number}: {summary}", self._lines[-1]], []
-
-    def recall(self) -> Recall:
-        return Recall(self._summary + self._lines, list(self._frames))
+            self._summary, self._lines = [f"Up to step {self._frames[-1][0]}: {summary}", self._lines[-1]], []
 
 
 class Notes:

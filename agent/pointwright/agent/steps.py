@@ -10,6 +10,7 @@ from pointwright.geometry import Box, Point
 Status = Literal[
     "running",  # Also a run whose process was killed.
     "done", "gave_up", "limit", "needs_person", "declined", "unparsable", "model_failed", "crashed", "interrupted",
+    "ended",  # By the environment, which says nothing of success.
     "differs",  # A replay met another page than the one recorded.
 ]  # fmt: skip
 

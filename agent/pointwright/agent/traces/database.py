@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from pointwright.errors import PointwrightError, first_line
 from pointwright.files import check_format_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no moments.
 DEFAULT_PLACE = "runs/traces.sqlite"
 PLACE_VARIABLE = "POINTWRIGHT_TRACES"
 _SECONDS_TO_WAIT = 30  # For a server, or for another writer of the file.
@@ -39,6 +39,14 @@ STEPS = sql.Table(
     sql.Column("number", sql.Integer, primary_key=True),
     sql.Column("step", sql.JSON, nullable=False),
     sql.Column("screenshot", sql.LargeBinary),  # What it was decided on.
+)
+MOMENTS = sql.Table(
+    "pointwright_moments",
+    _schema,
+    sql.Column("run", sql.ForeignKey(RUNS.c.id), primary_key=True),
+    sql.Column("number", sql.Integer, primary_key=True),
+    sql.Column("facts", sql.JSON, nullable=False),  # Its screenshots are those of the steps.
+    sql.Column("close_up", sql.LargeBinary),
 )
 ROWS = sql.Table(
     "pointwright_rows",
@@ -98,14 +106,17 @@ class Database:
             if create:  # Two first runs may start at once.
                 lock = "BEGIN IMMEDIATE" if self._is_file else f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})"
                 database.exec_driver_sql(lock)
+            version = None
             if sql.inspect(database).has_table(FORMAT.name):
                 version = database.scalar(sql.select(sql.func.max(FORMAT.c.version)))
                 check_format_version(version, FORMAT_VERSION, f"The trace store at {self.place}")
-            elif create:
-                _schema.create_all(database)
-                database.execute(FORMAT.insert().values(version=FORMAT_VERSION))
-            else:
+            elif not create:
                 raise self._no_traces()
+            # Only a writer upgrades a store, so that an older one can be read where it cannot be changed.
+            if create and version != FORMAT_VERSION:
+                _schema.create_all(database)  # The tables that are missing.
+                database.execute(FORMAT.delete())
+                database.execute(FORMAT.insert().values(version=FORMAT_VERSION))
 
     def _no_traces(self) -> NoTraces:
         return NoTraces(f"There are no traces at {self.place}. Run `pointwright agent`, or name a store with --traces.")

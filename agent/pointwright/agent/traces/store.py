@@ -8,11 +8,12 @@ from typing import Any, Self
 import sqlalchemy as sql
 from pydantic import BaseModel
 
+from pointwright.agent.moment import Moment, earlier_steps, without_secrets
 from pointwright.agent.observation import Observation
 from pointwright.agent.screens import Theme
 from pointwright.agent.secrets import Secrets
 from pointwright.agent.steps import Result, Step
-from pointwright.agent.traces.database import RUNS, STEPS, Database
+from pointwright.agent.traces.database import MOMENTS, RUNS, STEPS, Database
 from pointwright.errors import PointwrightError
 
 
@@ -65,6 +66,19 @@ class Traces(Database):
             if not database.execute(STEPS.update().where(own).values(step=stored)).rowcount:
                 database.execute(STEPS.insert().values(run=run, number=step.number, step=stored, screenshot=png))
 
+    def save_moment(self, run: str, number: int, moment: Moment, secrets: Secrets) -> None:
+        facts, close_up = without_secrets(moment.facts(), secrets.hide), moment.close_up_png()
+        with self.transaction() as database:
+            database.execute(MOMENTS.insert().values(run=run, number=number, facts=facts, close_up=close_up))
+
+    def hide_in_moments(self, run: str, secrets: Secrets) -> None:
+        """A password in the goal is known for one only once it is typed, and earlier moments hold it."""
+        own = MOMENTS.c.run == run
+        with self.transaction() as database:
+            for number, facts in database.execute(sql.select(MOMENTS.c.number, MOMENTS.c.facts).where(own)).all():
+                if (hidden := without_secrets(facts, secrets.hide)) != facts:
+                    database.execute(MOMENTS.update().where(own, MOMENTS.c.number == number).values(facts=hidden))
+
     def end(self, header: Header, result: Result, png: bytes | None) -> None:
         values = {"header": header.model_dump(mode="json"), "result": result.model_dump(mode="json"), "screenshot": png}
         with self.transaction() as database:
@@ -97,6 +111,16 @@ class Traces(Database):
         with self.transaction() as database:
             query = sql.select(STEPS.c.step).where(STEPS.c.run == run).order_by(STEPS.c.number)
             return list(map(Step.model_validate, database.scalars(query)))
+
+    def moment(self, run: str, number: int) -> Moment | None:
+        """None for a step that no model chose, and for one that was stored in format 1."""
+        query = sql.select(MOMENTS).where(MOMENTS.c.run == run, MOMENTS.c.number == number)
+        with self.transaction() as database:
+            row = database.execute(query).first() if sql.inspect(database).has_table(MOMENTS.name) else None
+        if row is None:
+            return None
+        pngs = [*(self.screenshot(run, each) for each in (number, *earlier_steps(row.facts))), row.close_up]
+        return Moment.restore(row.facts, list(filter(None, pngs)))
 
     def screenshot(self, run: str, number: int | None = None) -> bytes | None:
         """Of a step or, without a number, of the run's end."""
