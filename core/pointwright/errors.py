@@ -25,6 +25,7 @@ _MODULES_OF_EXTRA = {
     "train": ("torch", "transformers", "peft", "accelerate", "tensorboard"),
     "serve": ("torch", "transformers", "llguidance", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn"),
     "cuda": ("vllm",),
+    "miniwob": ("miniwob",),
 }
 
 
