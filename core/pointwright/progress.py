@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 from rich.console import Console
@@ -12,6 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 _silent = threading.Event()
+_hushed = ContextVar("hushed", default=False)
 
 
 class Advance(Protocol):
@@ -19,13 +21,23 @@ class Advance(Protocol):
 
 
 def say(message: str) -> None:
-    if not _silent.is_set():
+    if not _silent.is_set() and not _hushed.get():
         print(message, file=sys.stderr, flush=True)
 
 
 def fall_silent() -> None:
     """For all but one of several processes that would say the same."""
     _silent.set()
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """This thread says nothing meanwhile. For one of many runs behind a single progress bar."""
+    before = _hushed.set(True)
+    try:
+        yield
+    finally:
+        _hushed.reset(before)
 
 
 def duration(seconds: float) -> str:

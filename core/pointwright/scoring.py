@@ -19,6 +19,12 @@ def is_correct(answer: Answer, box: Box | Polygon | None) -> bool:
     return answer.point is not None and box.contains(answer.point)
 
 
+def wilson(correct: float, n: int) -> tuple[float, float]:
+    middle = (correct + _Z_95**2 / 2) / (n + _Z_95**2)
+    radius = _Z_95 * math.sqrt(correct * (n - correct) / n + _Z_95**2 / 4) / (n + _Z_95**2)
+    return middle - radius if correct else 0.0, middle + radius if correct < n else 1.0
+
+
 class Score(BaseModel):
     n: int
     correct: int
@@ -28,10 +34,7 @@ class Score(BaseModel):
     @classmethod
     def of(cls, outcomes: Sequence[bool], **fields: object) -> Self:
         n, correct = len(outcomes), sum(outcomes)
-        middle = (correct + _Z_95**2 / 2) / (n + _Z_95**2)
-        radius = _Z_95 * math.sqrt(correct * (n - correct) / n + _Z_95**2 / 4) / (n + _Z_95**2)
-        interval = (middle - radius if correct else 0.0, middle + radius if correct < n else 1.0)
-        return cls(n=n, correct=correct, accuracy=correct / n, interval=interval, **fields)
+        return cls(n=n, correct=correct, accuracy=correct / n, interval=wilson(correct, n), **fields)
 
 
 class Coverage(Score):
