@@ -32,7 +32,7 @@ class Script:
         step = self.steps.pop(0) if self.steps else {"action": "done", "success": True}
         step = step(prompt) if callable(step) else step
         if isinstance(step, dict) and "on" in step:
-            ref = re.search(rf'(@s\w+:e\d+) \w+ "{re.escape(step["on"])}"', prompt)[1]
+            ref = re.search(rf'\| \w+ "{re.escape(step["on"])}"(?: in ".*?")? (e\d+)', prompt)[1]
             step = {key: value for key, value in step.items() if key != "on"} | {"ref": ref}
         return Reply(step if isinstance(step, str) else json.dumps({"reason": "scripted", "step": step}), [], 0, False)
 

@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import time
 from collections import Counter
@@ -44,7 +43,7 @@ def recording(browse, play, site, monkeypatch):
             {"action": "select", "on": "Plan", "option": "Pro"},
             lambda prompt: {
                 "action": "click",
-                "ref": re.search(r"@s\w+:e4", prompt)[0],  # The second row's button.
+                "ref": "e4",  # The second row's button.
                 "expect": {"text": "Invited Ada"},
             },
             permissions={"allow": [{"action": "write"}]},

@@ -171,7 +171,7 @@ class Planner:
     name = "script"
     def chat(self, chat, sampling):
         prompt = " ".join(part for message in chat for part in message.parts if isinstance(part, str))
-        step = {"action": "click", "ref": re.search(r'(@s\\w+:e\\d+) button "Go"', prompt)[1]}
+        step = {"action": "click", "ref": re.search(r'button "Go" (e\\d+)', prompt)[1]}
         return Reply(json.dumps({"reason": "", "step": step}), [], 0, False)
 
 with Browser.open(sys.argv[1], timeout=100) as ui:

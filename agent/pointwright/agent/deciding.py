@@ -10,7 +10,7 @@ from pointwright.chat import Chat, Message, Sampling
 from pointwright.errors import EngineError, PointwrightError
 
 REPLIES_A_STEP = 3
-_ACTION_TOKENS, _PROSE_TOKENS = 512, 256
+ACTION_TOKENS, _PROSE_TOKENS = 512, 256
 _TOO_LONG = re.compile(
     r"need \d+ tokens|context (length|window|size)|too (long|many (tokens|images))|maximum model length", re.I
 )
@@ -39,7 +39,7 @@ class Decider:
         for _ in range(REPLIES_A_STEP):
             reply = self._ask(lambda: prompter.chat(situation), constrained=True)
             try:
-                return *prompter.menu.parse(reply), complaints
+                return *prompter.menu.parse(reply, situation.seen.id), complaints
             except PointwrightError as error:
                 # A value that was refused could be a password.
                 complaints.append(self._hide(re.sub(r"(`text` is ).*(, but)", r"\1given\2", str(error))))
@@ -61,7 +61,7 @@ class Decider:
             schema = self._prompter.menu.schema(self._prompter.refs) if constrained else None
             try:
                 reply = self._planner.chat(
-                    chat, Sampling(_ACTION_TOKENS if schema else _PROSE_TOKENS, json_schema=schema)
+                    chat, Sampling(ACTION_TOKENS if schema else _PROSE_TOKENS, json_schema=schema)
                 )
                 break
             except EngineError:

@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from pointwright import actions
 from pointwright.actions import ACTIONS, Action, parse_action
@@ -16,6 +18,7 @@ _TARGET_KEYS = ("ref", "point", "element_desc")
 _LEFT_OUT = ("title", "description", "default", "$defs", "minLength", "maxLength")
 _LONGEST_REASON = 200
 _FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+_Aimed = TypeVar("_Aimed", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Menu:
 
     def words(self) -> str:
         ways = [
-            *['"ref": one from the list of elements'] * self.refs,
+            *['"ref": that of a listed element, such as "e8"'] * self.refs,
             *['"element_desc": what tells it from all else on the screenshot'] * self.descriptions,
             *['"point": [x, y] in pixels of the screenshot'] * self.points,
         ]
@@ -52,8 +55,18 @@ class Menu:
         reply = {"reason": {"type": "string", "maxLength": _LONGEST_REASON}, "step": {"anyOf": choices}}
         return _object(reply, reply) | {"$defs": shared}
 
-    def parse(self, reply: str) -> tuple[str, Action]:
-        """Only a whole reply counts. Nothing is fished out of other words, where it may be a mere thought."""
+    def spell(self, reason: str, action: Action) -> str:
+        """The reply that asks for an action, with its keys in the order that the schema holds a model to."""
+        fields = actions.as_json(_with_refs(action, short_ref))
+        order = ["action", *_TARGET_KEYS, *(key for key in type(action).model_fields if key != "expect"), "expect"]
+        step = {key: _in_whole_pixels(key, fields[key]) for key in order if key in fields}
+        return json.dumps({"reason": reason[:_LONGEST_REASON], "step": step}, ensure_ascii=False)
+
+    def parse(self, reply: str, snapshot: str) -> tuple[str, Action]:
+        """Only a whole reply counts. Nothing is fished out of other words, where it may be a mere thought.
+
+        Short refs are those of `snapshot`, which the prompt showed.
+        """
         fenced = _FENCED.fullmatch(reply.strip())
         try:
             value = json.loads(fenced[1] if fenced else reply)
@@ -65,7 +78,28 @@ class Menu:
         action = parse_action(value["step"] if set(value) == {"step"} else value)
         if action.action not in self.names:
             raise PointwrightError(f"`{action.action}` is not among the actions here.")
+        action = _with_refs(action, lambda ref: ref if "@" in ref else f"@{snapshot}:{ref}"[:40])
         return str(reason).encode(errors="replace").decode()[:1000], action
+
+
+def short_ref(ref: str) -> str:
+    """A prompt shows one snapshot, whose id would cost more tokens than the rest of an element's line."""
+    return ref.rpartition(":")[2]
+
+
+def _with_refs(action: _Aimed, change: Callable[[str], str]) -> _Aimed:
+    update: dict[str, Any] = {"to": _with_refs(action.to, change)} if isinstance(action, actions.Drag) else {}
+    if isinstance(action, actions.Target) and action.ref:
+        update["ref"] = change(action.ref)
+    return action.model_copy(update=update)
+
+
+def _in_whole_pixels(key: str, value: Any) -> Any:
+    if key == "to":
+        return {name: _in_whole_pixels(name, each) for name, each in value.items()}
+    if key in ("point", "box"):
+        return [max(0, round(each)) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _choices(name: str, targets: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

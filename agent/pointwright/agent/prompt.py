@@ -1,6 +1,7 @@
 """The prompt of one step. It has a fixed room, and every line that a page could have written is marked as data."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 from PIL.Image import Image
 
 from pointwright.agent.memory import Recall
-from pointwright.agent.menu import Menu
+from pointwright.agent.menu import Menu, short_ref
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.secrets import placeholder
 from pointwright.agent.vision import with_marks
@@ -95,24 +96,36 @@ class Prompter:
         # A covered control cannot be clicked, and no person can read it.
         usable = [each for each in seen.elements if "covered" not in each.states]
         if self.mode == "screenshot":
-            self.refs = [each.ref for each in usable if each.in_view and self.marks]
-            return [*sections, f"The ref of mark 7 is @{seen.id}:e7." * self.marks]
+            self.refs = [short_ref(each.ref) for each in usable if each.in_view and self.marks]
+            return [*sections, "The ref of mark 7 is e7." * self.marks]
         ranked = sorted(usable, key=lambda each: not each.in_view)
-        lines = _fitting(map(_element_line, ranked), self.room * 3 // 8)
-        self.refs = [each.ref for each in ranked[: len(lines)]]
+        namesakes = Counter(each.name for each in usable)
+        lines = _fitting((_element_line(each, namesakes[each.name] > 1) for each in ranked), self.room * 3 // 8)
+        self.refs = [short_ref(each.ref) for each in ranked[: len(lines)]]
         more = ["(There are more. Scroll to list them.)"] * (len(lines) < len(usable) or seen.partial)
         text = seen.text.splitlines()
         room = self.room // 2 - sum(map(len, lines)) + self.room // 8
         shown = text if len(seen.text) + 3 * len(text) <= room else text[seen.first_line_in_view :]
+        shown = _without_labels(shown, ranked[: len(lines)])
         return [*sections, _titled("Elements", lines + more), _titled("Text", _data(shown, room))]
 
 
-def _element_line(control: Control) -> str:
+def _without_labels(text: Sequence[str], listed: Sequence[Control]) -> list[str]:
+    """A field's label or a button's caption is in the list already. A link's words may be content, such as a title."""
+    labels = {each.name for each in listed if each.role != "link"}
+    return [line for line in text if line not in labels]
+
+
+def _element_line(control: Control, has_namesakes: bool) -> str:
+    """The ref follows the name, so that a model which has found the words reads on to it."""
+
     def quoted(text: str) -> str:
         return json.dumps(text[:200], ensure_ascii=False)
 
-    words = [control.ref, control.role, quoted(control.name)]
-    words += [f"in {quoted(control.context)}"] * bool(control.context)
+    words = [control.role, quoted(control.name)]
+    if control.context and (has_namesakes or control.in_record or not control.name):
+        words.append(f"in {quoted(control.context)}")
+    words.append(short_ref(control.ref))
     words += [f"value={quoted(control.value or '')}"] * bool(control.value)
     words += [*control.states, *["out of view"] * (not control.in_view)]
     if options := _fitting(map(quoted, control.options), _DATA_LINE):
