@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import re
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
-from playwright.async_api import Browser, BrowserContext, Error, Page
+from playwright.async_api import Browser, BrowserContext, Error, Page, StorageState
 
 from pointwright.agent.chromium import open_chromium
 from pointwright.agent.elements import watch_pages
@@ -55,16 +56,27 @@ def session_path(url: str) -> Path:
     return state_folder() / "sessions" / f"{quote(origin_of(url), safe='')[:200]}.json"
 
 
-async def open_context(browser: Browser, url: str, *, service_workers: bool = True, **options: Any) -> BrowserContext:
-    """A context ready for the collector, and signed in to `url` if a session was saved."""
-    path = session_path(url)
-    context = await browser.new_context(
-        storage_state=read_json(path) if path.exists() else None,
-        no_viewport=True,
-        service_workers="allow" if service_workers else "block",
-        accept_downloads=options.pop("accept_downloads", False),
-        **options,
-    )
+async def open_context(
+    browser: Browser, url: str, *, session: Path | None = None, service_workers: bool = True, **options: Any
+) -> BrowserContext:
+    """A context ready for the collector, and signed in by `session`, or else by the one saved for `url`."""
+    path = session or session_path(url)
+    state = read_json(path) if session or path.exists() else {}
+    not_a_session = PointwrightError(f"{path} is not a Playwright storage state. Sign in and save it again.")
+    if not isinstance(state, dict) or (state and not state.keys() & {"cookies", "origins"}):
+        raise not_a_session
+    try:
+        context = await browser.new_context(
+            storage_state=cast(StorageState, state) or None,
+            no_viewport=True,
+            service_workers="allow" if service_workers else "block",
+            accept_downloads=options.pop("accept_downloads", False),
+            **options,
+        )
+    except Error as error:
+        if re.search("storage ?state|cookie", error.message, re.IGNORECASE):
+            raise not_a_session from None
+        raise
     await watch_pages(context)
     return context
 

@@ -28,6 +28,7 @@ class Browser:
     def __init__(self, start: Callable[[], Any], screen: Screen, grounder: Grounder | None) -> None:
         """Use `Browser.open`."""
         self._grounder, self._closed = grounder, False
+        self.last_seen: Observation | None = None
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
             self._window: Window = stack.enter_context(self._portal.wrap_async_context_manager(start()))
@@ -51,16 +52,18 @@ class Browser:
         secrets: Mapping[str, str | Secret] | None = None,
         aliases: Mapping[str, str | Sequence[str]] | None = None,
         grounder: Grounder | None = None,
+        session: str | Path | None = None,
     ) -> Self:
         """`timeout` is the seconds that an action may take to land, and then to settle. `folder` holds files to upload
-        and takes downloads. `grounder` resolves an `element_desc`."""
+        and takes downloads. `grounder` resolves an `element_desc`. `session` is a Playwright storage state file."""
         url, screen = any_url(url), Screen(Size(*viewport), scale, theme, language, show)
         given = {name: each if isinstance(each, Secret) else Secret(each) for name, each in (secrets or {}).items()}
         known = Secrets(
             {name: Secret(each.value, origin_of(any_url(each.origin or url))) for name, each in given.items()}
         )
         files, names = Folder(Path(folder) if folder else None), Aliases(aliases or {})
-        return cls(lambda: open_window(url, screen, timeout, files, known, names), screen, grounder)
+        state = Path(session) if session else None
+        return cls(lambda: open_window(url, screen, timeout, files, known, names, state), screen, grounder)
 
     def __enter__(self) -> Self:
         return self
@@ -87,8 +90,17 @@ class Browser:
             return Outcome("CRASHED", "not_delivered", "resolve", str(error))
         return carry_out(self, aim)
 
+    def evaluate(self, function: str, argument: object = None) -> Any:
+        """What a program's own JavaScript function returns in the active tab. No model is offered this."""
+        return self._run(self._window.evaluate, function, argument)
+
+    def open_behind(self, url: str) -> None:
+        """Opens one more tab, and stays on the active one."""
+        self._run(self._window.open_behind, any_url(url))
+
     def observe(self) -> Observation:
-        return self._run(self._window.observe)
+        self.last_seen = self._run(self._window.observe)
+        return self.last_seen
 
     def aim(self, action: Action) -> Aim:
         return self._run(self._window.aim, action)

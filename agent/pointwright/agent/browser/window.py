@@ -8,7 +8,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from pathlib import Path
+from typing import Any, cast
 
 from PIL import Image
 from playwright.async_api import Error, Page
@@ -49,13 +50,13 @@ _ids = random.SystemRandom()
 
 @asynccontextmanager
 async def open_window(
-    url: str, screen: Screen, timeout: float, folder: Folder, secrets: Secrets, aliases: Aliases
+    url: str, screen: Screen, timeout: float, folder: Folder, secrets: Secrets, aliases: Aliases, session: Path | None
 ) -> AsyncIterator["Window"]:
     async with open_chromium(visible=screen.show, flags=_FLAGS, sandbox=True) as browser:
         # A service worker could answer or send requests out of the checkpoint's sight.
         options = {"color_scheme": screen.theme, "locale": screen.language, "accept_downloads": bool(folder.path)}
-        context = await open_context(browser, url, service_workers=False, **options)
-        window = Window(url, Tabs(context, screen, Traffic()), timeout, folder, secrets, aliases)
+        context = await open_context(browser, url, session=session, service_workers=False, **options)
+        window = Window(url, Tabs(context, screen, Traffic()), timeout, folder, secrets, aliases, session)
         await window.checkpoint.watch(browser, context)
         await window.start()
         yield window
@@ -63,14 +64,21 @@ async def open_window(
 
 class Window:
     def __init__(
-        self, url: str, tabs: Tabs, timeout: float, folder: Folder, secrets: Secrets, aliases: Aliases
+        self,
+        url: str,
+        tabs: Tabs,
+        timeout: float,
+        folder: Folder,
+        secrets: Secrets,
+        aliases: Aliases,
+        session: Path | None,
     ) -> None:
         self.start_url, self.secrets, self.checkpoint = url, secrets, Checkpoint(tabs.traffic)
         self._tabs, self._timeout, self._folder, self._aliases = tabs, timeout, folder, aliases
         self._aimer, self._courier = Aimer(tabs.screen.scale), Courier(tabs, self.checkpoint, timeout)
         self.has_folder = folder.path is not None
-        self._session = session_path(url)
-        self._session_time = self._session.stat().st_mtime if self._session.exists() else None
+        self._session = None if session else session_path(url)  # `pointwright login` does not renew a given one.
+        self._session_time = self._session.stat().st_mtime if self._session and self._session.exists() else None
         self._last_png = to_png(
             Image.new("RGB", [round(side * tabs.screen.scale) for side in tabs.screen.viewport], "white")
         )
@@ -85,10 +93,26 @@ class Window:
         await self._load(self.start_url)
 
     async def renew_session(self) -> None:
-        if self._session.exists() and self._session.stat().st_mtime != self._session_time:
+        if self._session and self._session.exists() and self._session.stat().st_mtime != self._session_time:
             self._session_time = self._session.stat().st_mtime
             await self._tabs.context.set_storage_state(read_json(self._session))
             await self._load(self.start_url)
+
+    async def open_behind(self, url: str) -> None:
+        front = self._tabs.active
+        await self._tabs.new()
+        await self._load(url)
+        await self._tabs.switch(front)
+
+    async def evaluate(self, function: str, argument: object) -> Any:
+        tabs = self._tabs
+        try:
+            work = tabs.active.page.evaluate(function, argument)
+            return await tabs.unless_stuck(work, max(self._timeout, _SECONDS_TO_OBSERVE))
+        except Stuck:
+            raise unanswered(tabs, self.secrets) from None
+        except Error as error:
+            raise Refusal("APP_ERROR", f"The script failed: {self.secrets.hide(first_line(error))}.") from None
 
     async def observe(self) -> Observation:
         tabs, snapshot = self._tabs, "s" + "".join(_ids.choices(string.ascii_lowercase + string.digits, k=4))
