@@ -10,16 +10,24 @@ from pointwright.calibration import Calibration
 from pointwright.config import Settings, validate
 from pointwright.files import check_format_version, read_json, write_json
 
-FORMAT_VERSION = 3  # Version 2 has no `calibration`, and version 1 no `validation` either.
+FORMAT_VERSION = 4  # Version 3 has no `decisions`, 2 no `calibration` either, and 1 not even `validation`.
 MANIFEST_NAME = "manifest.json"
 
 
 class Candidate(Settings):
-    """The weights after some steps, by their click accuracy on validation screens. Step 0 is the untuned model."""
+    """The weights after some steps, by their accuracy in validation. Step 0 is the untuned model."""
 
     step: int
     accuracy: float
     targets: int
+    decisions: int = 0  # An agent's steps.
+
+
+def count_examples(targets: int, decisions: int) -> str:
+    counts = [f"{targets:,} targets"] * bool(targets or not decisions) + [f"{decisions:,} agent steps"] * bool(
+        decisions
+    )
+    return " and ".join(counts)
 
 
 def best_of(candidates: Sequence[Candidate]) -> Candidate | None:
@@ -38,6 +46,7 @@ class Manifest(Settings):
     libraries: dict[str, str]
     training: dict[str, Any]
     losses: list[float]  # One for each optimizer step.
+    decisions: int = 0  # How many steps of an agent it was shown, repeats included.
     validation: tuple[Candidate, ...] = ()
     calibration: Calibration | None = None
 
@@ -46,7 +55,8 @@ class Manifest(Settings):
         """Which candidate these weights are, and why."""
         chosen = best_of(self.validation)
         if chosen is None:
-            return "These are the last weights. With no validation screens, nothing compared them with the untuned."
+            lacking = "screens or episodes" if self.decisions else "screens"
+            return f"These are the last weights. With no validation {lacking}, nothing compared them with the untuned."
         untuned, *tuned = self.validation
         notes = " Both figures are from the 4-bit model." * bool(self.training.get("four_bit"))
         notes += " The last step's adapter is in adapter-last/." * (chosen is not tuned[-1])

@@ -79,6 +79,14 @@ def test_a_checkpoint_of_another_recipe_or_dataset_or_a_damaged_one(weightless, 
     assert "is damaged" in refusal(weightless, screens, tmp_path)
 
 
+def test_a_checkpoint_of_the_first_version_opens_whole(weightless, screens, tmp_path):
+    stored = {"format_version": 1, "origin": {"train.seed": 0}, "steps": torch.tensor([[0.5, 7, 2]])}
+    stored |= {"candidates": [{"step": 0, "accuracy": 0.25, "targets": 8}], "best_weights": {}}
+    torch.save(stored | {"weights": {}, "optimizer": {}}, tmp_path / "step-000000001.pt")
+    history = Checkpoints(tmp_path, weightless, [Ingredient(screens)], TrainSettings()).latest().history
+    assert (history.steps, history.candidates[0].targets) == ([Step(0.5, 7, 2, 0)], 8)
+
+
 def test_a_loss_that_is_not_finite_stops_the_run_and_the_last_good_checkpoint_stays(tiny_smol, screens, tmp_path):
     base, options = resolve_model(tiny_smol), {"epochs": 4, "learning_rate": 1e30, "checkpoint_minutes": 0}
     assert "not finite" in refusal(base, screens, tmp_path, **options)

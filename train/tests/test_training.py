@@ -84,7 +84,7 @@ def test_a_folder_that_contradicts_its_manifest_is_refused(tuned, tmp_path, chan
 
 
 @pytest.mark.parametrize(
-    "later", [{}, {"format_version": 2, "validation": [{"step": 0, "accuracy": 0.5, "targets": 8}]}]
+    "later", [{}, *({"format_version": n, "validation": [{"step": 0, "accuracy": 0.5, "targets": 8}]} for n in (2, 3))]
 )
 def test_a_manifest_of_an_earlier_version_opens_whole(tmp_path, later):
     stored = {
@@ -100,7 +100,8 @@ def test_a_manifest_of_an_earlier_version_opens_whole(tmp_path, later):
         "losses": [2.5, 1.0],
     } | later
     (tmp_path / "manifest.json").write_text(json.dumps(stored))
-    assert Manifest.read(tmp_path).model_dump(mode="json") == {"validation": [], "calibration": None} | stored
+    stored["validation"] = [each | {"decisions": 0} for each in stored.get("validation", [])]
+    assert Manifest.read(tmp_path).model_dump(mode="json") == {"decisions": 0, "calibration": None} | stored
 
 
 @each_architecture

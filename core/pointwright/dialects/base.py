@@ -95,6 +95,13 @@ class Dialect(ABC):
 
         return [Message(message.role, list(parts_of(message))) for message in chat]
 
+    def shown(self, chat: Chat) -> Chat:
+        """Anyone's chat as the model gets it, in a run and in training."""
+        fitted = [
+            Message(role, [each if isinstance(each, str) else self.fit(each) for each in parts]) for role, parts in chat
+        ]
+        return self.defused(fitted)
+
     def prompt(self, fitted: Image, instruction: str) -> Chat:
         return [Message("user", [fitted, self._question(self.defuse(" ".join(instruction.split())))])]
 

@@ -8,7 +8,7 @@ from typing import Self
 from PIL.Image import Image
 
 from pointwright.calibration import Calibration
-from pointwright.chat import Caller, Chat, Message, Reply, Sampling
+from pointwright.chat import Caller, Chat, Reply, Sampling
 from pointwright.dialects import Dialect
 from pointwright.engines import Engine
 from pointwright.examples import Answer
@@ -36,11 +36,7 @@ class EngineGrounder(Grounder):
         return [looks.answer(self._calibration) for looks in self.look(image, instructions, zoom=zoom, caller=caller)]
 
     def chat(self, chat: Chat, sampling: Sampling) -> Reply:
-        fit = self._dialect.fit
-        fitted = [
-            Message(role, [each if isinstance(each, str) else fit(each) for each in parts]) for role, parts in chat
-        ]
-        return self._engine.complete([self._dialect.defused(fitted)], sampling)[0]
+        return self._engine.complete([self._dialect.shown(chat)], sampling)[0]
 
     def look(
         self, image: ImageSource, instructions: Sequence[str], *, zoom: bool | None, caller: Caller | None = None

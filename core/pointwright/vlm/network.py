@@ -46,6 +46,11 @@ class Prefix:
             positions_AP=torch.cat([self.positions_AP, positions_AW], 1),
         )
 
+    def cut(self, words: int) -> tuple["Prefix", "Prefix"]:
+        """Its first tokens, which must come before any image, and the rest."""
+        head = Prefix(self.ids_P[:words], self.positions_AP[:, :words], None)
+        return head, Prefix(self.ids_P[words:], self.positions_AP[:, words:], self.features_LND)
+
 
 class Tree(NamedTuple):
     """A prefix, its branches, and a reply to each."""
@@ -53,6 +58,7 @@ class Tree(NamedTuple):
     prefix: Prefix
     branches: Sequence[list[int]]
     replies: Sequence[list[int]]
+    middles: Sequence[Prefix] = ()  # For branches with images of their own: what leads from the prefix to each.
 
 
 class Stretch(NamedTuple):
@@ -115,7 +121,7 @@ class Network:
         )
         hidden_1TD = self.module.model(
             input_ids=torch.cat([each.ids_T for each in stretches]).to(self.device)[None],
-            position_ids=torch.cat([each.positions_AT for each in stretches], 1).to(self.device)[:, None].squeeze(0),
+            position_ids=_end_to_end([each.positions_AT for each in stretches]).to(self.device)[:, None].squeeze(0),
             mm_encoder_outputs={"image": features} if levels else None,
             cache=cache,
             use_cache=cache is not None,
@@ -145,12 +151,28 @@ class Network:
     def _lay_with_replies(self, tree: Tree) -> Stretch:
         # A reply's last token predicts nothing, so it is not fed.
         fed = [branch + reply[:-1] for branch, reply in zip(tree.branches, tree.replies, strict=True)]
+        wholes = [middle.then(tokens) for middle, tokens in zip(tree.middles, fed, strict=False)]
+        fed = [whole.ids_P.tolist() for whole in wholes] or fed
         if self._rounds_lengths and (spare := cpu.filler(len(tree.prefix.ids_P) + sum(map(len, fed)))):
             fed.append([self.tokenizer.end_of_turn] * spare)  # A branch that nothing sees or reads.
-        return Row(self, tree.prefix).lay(dict(enumerate(fed)))
+        stretch = Row(self, tree.prefix).lay(dict(enumerate(fed)))
+        if not wholes:
+            return stretch
+        positions_AT = _end_to_end([each.positions_AP for each in (tree.prefix, *wholes)])
+        features = [each.features_LND.to(self.device) for each in wholes if each.features_LND is not None]
+        return stretch._replace(
+            positions_AT=_end_to_end([positions_AT, stretch.positions_AT[:, positions_AT.shape[1] :]]),
+            features_LND=torch.cat(features, dim=1) if features else None,
+        )
 
     def _logprobs(self, hidden_ND: Tensor, labels_N: Tensor) -> Tensor:
         return -torch.nn.functional.cross_entropy(self.logits(hidden_ND), labels_N, reduction="none")
+
+
+def _end_to_end(positions: Sequence[Tensor]) -> Tensor:
+    """Text without images has one axis of positions, which stands for all three of M-RoPE."""
+    axes = max(map(len, positions))
+    return torch.cat([each.expand(axes, -1) for each in positions], dim=1)
 
 
 class Row:

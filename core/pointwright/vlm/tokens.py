@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +41,10 @@ class Tokenizer:
         self.processor.tokenizer.init_kwargs.pop("size", None)  # One saved there would win on every call.
         self.text = self.processor.tokenizer
         self.end_of_turn: int = self.text.convert_tokens_to_ids(dialect.end_of_turn)
+        self.image_token: int = self.processor.image_token_id
+        self._special = {
+            token: added.content for token, added in self.text.added_tokens_decoder.items() if added.special
+        }
 
     def prompts(self, chats: Sequence[Chat]) -> Prompts:
         """The chats must agree up to their last image, which is processed once."""
@@ -56,7 +61,7 @@ class Tokenizer:
         if not all(text.startswith(head) for text in texts):
             raise ValueError("Chats that share a prefix must agree up to their last image.")
         tails = self._encode([text[len(head) :] for text in texts])
-        shared = _shared_length(tails)
+        shared = shared_length(tails)
         return Split(head, tails[0][:shared], [tail[shared:] for tail in tails])
 
     def opening(self, head: str, images: list[Image]) -> Prompts:
@@ -68,14 +73,19 @@ class Tokenizer:
         return Prompts(inputs["input_ids"][0].tolist(), [], pixels)
 
     def replies(self, texts: Sequence[str]) -> list[list[int]]:
-        return [[*ids, self.end_of_turn] for ids in self._encode(texts)]
+        return [[*chain(*map(self._as_text, ids)), self.end_of_turn] for ids in self._encode(texts)]
+
+    def _as_text(self, token: int) -> list[int]:
+        """An agent may have to type "<image>". A grammar allows no special token, so it is spelled out."""
+        name = self._special.get(token)
+        return [*chain(*self._encode([name[:1], name[1:]]))] if name else [token]
 
     def _encode(self, texts: Sequence[str]) -> list[list[int]]:
         ids: list[list[int]] = self.text(list(texts), add_special_tokens=False)["input_ids"]
         return ids
 
 
-def _shared_length(rows: Sequence[list[int]]) -> int:
+def shared_length(rows: Sequence[list[int]]) -> int:
     """Each row keeps at least its last token, from which its reply is predicted."""
     limit = min(len(row) for row in rows) - 1
     return next((index for index in range(limit) if len({row[index] for row in rows}) > 1), limit)

@@ -8,14 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_TILES_KEPT = 256
-
 
 class Tower:
     """Features are one tensor: L levels of N image tokens. Levels after the first are Qwen3-VL's deepstack."""
 
     def __init__(self, body: Any, *, independent_tiles: bool) -> None:
         self.trained = False  # Its features then carry gradients, and are out of date after every step.
+        self.tiles_kept = 256
         self._body = body
         self._independent_tiles = independent_tiles
         self._recent: OrderedDict[bytes, Tensor] = OrderedDict()
@@ -34,7 +33,7 @@ class Tower:
                 known[key] = self._run({"pixel_values": tile_CHW[None, None]})
             known.move_to_end(key)
             features.append(known[key])
-        while len(known) > _TILES_KEPT:
+        while len(known) > self.tiles_kept:
             known.popitem(last=False)
         return torch.cat(features, dim=1)
 

@@ -17,7 +17,7 @@ from pointwright.models import Model
 from pointwright.train.mixture import Ingredient, mixture_sha256
 from pointwright.train.settings import ADJUSTABLE, TrainSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 counts no decisions.
 KEPT = 2
 
 
@@ -25,6 +25,7 @@ class Step(NamedTuple):
     loss: float
     targets: int
     seconds: float  # Since the weights were loaded, summed over restarts.
+    decisions: int = 0  # An agent's.
 
 
 @dataclass
@@ -69,7 +70,10 @@ class Checkpoints:
                 raise PointwrightError(
                     f"{path} is from a run with another {key}. Restore that, or start afresh with another --out."
                 )
-        steps = [Step(loss, int(targets), seconds) for loss, targets, seconds in stored["steps"].tolist()]
+        steps = [
+            Step(loss, int(targets), seconds, *map(int, later))
+            for loss, targets, seconds, *later in stored["steps"].tolist()
+        ]
         history = History(steps, [Candidate(**each) for each in stored["candidates"]], stored["best_weights"])
         return Checkpoint(history, stored["weights"], stored["optimizer"])
 

@@ -100,11 +100,11 @@ class Needs:
         flops = waits = 0.0
         for each in work:
             examined = each.exam_screens * exams
-            repeats = max(0, each.visits * (1 - settings.crops) - each.screens) + examined - each.exam_screens
+            repeats = max(0, each.visits * (1 - each.crops) - each.screens) + examined - each.exam_screens
             encodings = each.visits * (backward if settings.tower else 1) + examined - repeats * cached_share
             flops += 2 * self._language * each.tokens * (each.visits * backward + examined)
             flops += 2 * self._tower * each.image_tokens * self._patches_a_token * encodings
-            waits += examined * plan.wording.in_reply * self._text.num_hidden_layers * _SECONDS_TO_DECODE_A_LAYER
+            waits += examined * each.decoded_tokens * self._text.num_hidden_layers * _SECONDS_TO_DECODE_A_LAYER
         seconds = (flops / (_matmul_flops(device) * _SHARE_OF_MATMUL_SPEED) + waits) / self._processes
         budget = (settings.minutes or math.inf) * 60
         return (

@@ -45,6 +45,7 @@ def export_model(
             libraries={name: version(name) for name in _LIBRARIES},
             training=settings.model_dump(),
             losses=[round(step.loss, 4) for step in history.steps],
+            decisions=sum(step.decisions for step in history.steps),
             validation=tuple(history.candidates),
         )
         try:

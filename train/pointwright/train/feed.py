@@ -1,5 +1,6 @@
 """Brings lessons to the training thread. Other threads read, decode, resize and tokenize ahead of it."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,18 +11,23 @@ from typing import Self
 
 import torch
 
+from pointwright.data.episodes import Episodes
 from pointwright.hardware import usable_cores
 from pointwright.train.cache import FeatureCache
+from pointwright.train.decisions import Bundle, prepare_decision
 from pointwright.train.lessons import Lesson, prepare_lesson
 from pointwright.train.plan import Visit
 from pointwright.vlm.network import Network, Prefix
 
 _MOST_THREADS = 6
+# A step's screenshot comes again as an earlier one of the next steps, in far-off bundles. A tile takes about 0.1 MB.
+_TILES_KEPT_FOR_EPISODES = 8192
 
 
 class Feed:
-    def __init__(self, network: Network, cache: FeatureCache) -> None:
-        self._network, self._cache = network, cache
+    def __init__(self, network: Network, cache: FeatureCache, max_tokens: float = math.inf) -> None:
+        """An agent's prompts shrink to fit `max_tokens`."""
+        self._network, self._cache, self._max_tokens = network, cache, max_tokens
         self._ahead = 1 if network.device.type == "cpu" else min(_MOST_THREADS, usable_cores())
         self._pool = ThreadPoolExecutor(self._ahead)
         if network.device.type == "cpu":
@@ -33,25 +39,36 @@ class Feed:
     def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
         self._pool.shutdown()
 
-    def steps(self, steps: Iterable[list[Visit]]) -> Iterator[Iterator[Lesson]]:
+    def steps(self, steps: Iterable[list[Visit]]) -> Iterator[Iterator[Lesson | Bundle]]:
         """Reads ahead across steps. Each step's lessons must be used up before the next step's."""
         counted, read = tee(steps)
         stream = self.lessons(chain.from_iterable(read))
         return (filter(None, islice(stream, len(visits))) for visits in counted)
 
-    def lessons(self, visits: Iterable[Visit]) -> Iterator[Lesson | None]:
-        waiting: deque[tuple[Visit, Future[Lesson | None]]] = deque()
+    def lessons(self, visits: Iterable[Visit]) -> Iterator[Lesson | Bundle | None]:
+        waiting: deque[tuple[Visit, list[Future[Lesson | None]]]] = deque()
         for visit in visits:
-            waiting.append((visit, self._pool.submit(self._read, visit)))
+            waiting.append((visit, [self._pool.submit(self._read, part) for part in visit.parts]))
             if len(waiting) > self._ahead:
-                yield self._encode(*waiting.popleft())
+                yield self._finish(*waiting.popleft())
         while waiting:
-            yield self._encode(*waiting.popleft())
+            yield self._finish(*waiting.popleft())
+
+    def _finish(self, visit: Visit, readings: list[Future[Lesson | None]]) -> Lesson | Bundle | None:
+        if not visit.steps:
+            return self._encode(visit, readings[0])
+        if self._network.device.type == "cpu":
+            self._network.tower.tiles_kept = _TILES_KEPT_FOR_EPISODES
+        steps = list(filter(None, map(self._encode, visit.parts, readings)))
+        return Bundle.of(steps, self._network.tokenizer) if steps else None
 
     def _read(self, visit: Visit) -> Lesson | None:
-        return (self._cache.read(visit) if visit.recurs else None) or prepare_lesson(
-            visit.dataset[visit.screen], self._network.tokenizer, visit.crop_seed, every_target=visit.is_exam
-        )
+        if visit.recurs and (kept := self._cache.read(visit)):
+            return kept
+        tokenizer = self._network.tokenizer
+        if isinstance(visit.dataset, Episodes):
+            return prepare_decision(visit.dataset[visit.screen], tokenizer, self._max_tokens)
+        return prepare_lesson(visit.dataset[visit.screen], tokenizer, visit.crop_seed, every_target=visit.is_exam)
 
     def _encode(self, visit: Visit, reading: Future[Lesson | None]) -> Lesson | None:
         """A trained tower runs later, as part of each batch's forward pass."""

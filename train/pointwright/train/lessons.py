@@ -1,8 +1,9 @@
 """Screens as the network learns from them, and their packing into batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
+from typing import Protocol, Self, TypeVar
 
 from pointwright.dialects import Dialect
 from pointwright.examples import Screen, Target
@@ -23,6 +24,10 @@ class Lesson:
     size: Size
 
     @property
+    def prefix_ids(self) -> list[int]:
+        return self.prefix.ids_P.tolist() if isinstance(self.prefix, Prefix) else self.prefix.prefix
+
+    @property
     def prefix_tokens(self) -> int:
         return len(self.prefix.ids_P if isinstance(self.prefix, Prefix) else self.prefix.prefix)
 
@@ -34,18 +39,35 @@ class Lesson:
         prefix = self.prefix if isinstance(self.prefix, Prefix) else network.encode(self.prefix)
         return Tree(prefix, self.branches, self.replies)
 
-    def pieces(self, token_budget: int) -> Iterator["Lesson"]:
-        """A harvested screen can have hundreds of targets. They are shared out, and nothing is cut short."""
-        start, tokens = 0, self.prefix_tokens
-        for index, (branch, reply) in enumerate(zip(self.branches, self.replies, strict=True)):
-            if index > start and tokens + len(branch) + len(reply) > token_budget:
-                yield self._only(slice(start, index))
-                start, tokens = index, self.prefix_tokens
-            tokens += len(branch) + len(reply)
-        yield self._only(slice(start, None))
+    def repeated(self, times: int) -> Self:
+        return replace(self, branches=self.branches * times, replies=self.replies * times, boxes=self.boxes * times)
 
-    def _only(self, part: slice) -> "Lesson":
-        return replace(self, branches=self.branches[part], replies=self.replies[part], boxes=self.boxes[part])
+    def pieces(self, token_budget: float) -> Iterator[Self]:
+        """A harvested screen can have hundreds of targets. They are shared out, and nothing is cut short."""
+        lengths = [len(branch) + len(reply) for branch, reply in zip(self.branches, self.replies, strict=True)]
+        for part in runs_within(lengths, token_budget - self.prefix_tokens):
+            yield replace(self, branches=self.branches[part], replies=self.replies[part], boxes=self.boxes[part])
+
+
+class Packable(Protocol):
+    @property
+    def tokens(self) -> int: ...
+
+    def pieces(self, token_budget: float) -> Iterator[Self]: ...
+
+
+_Packable = TypeVar("_Packable", bound=Packable)
+
+
+def runs_within(lengths: Sequence[int], room: float) -> Iterator[slice]:
+    """Neighbours that fit the room together. One that is too long by itself goes alone."""
+    start = used = 0
+    for index, length in enumerate(lengths):
+        if index > start and used + length > room:
+            yield slice(start, index)
+            start, used = index, 0
+        used += length
+    yield slice(start, None)
 
 
 def teachable_targets(screen: Screen, dialect: Dialect) -> tuple[Target, ...]:
@@ -67,8 +89,8 @@ def prepare_lesson(
     return Lesson(prompts, prompts.branches, replies, [target.box for target in targets], size)
 
 
-def pack(lessons: Iterable[Lesson], token_budget: int) -> Iterator[list[Lesson]]:
-    batch: list[Lesson] = []
+def pack(lessons: Iterable[_Packable], token_budget: int) -> Iterator[list[_Packable]]:
+    batch: list[_Packable] = []
     for piece in (piece for lesson in lessons for piece in lesson.pieces(token_budget)):
         if batch and sum(each.tokens for each in batch) + piece.tokens > token_budget:
             yield batch

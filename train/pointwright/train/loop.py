@@ -95,13 +95,13 @@ class _Run:
             learner.adapter.restore(self._resumed.weights)
             learner.optimizer.load_state_dict(self._resumed.optimizer)
         with (
-            Feed(network, FeatureCache(self.features, self._cache_bytes, crew.size)) as feed,
+            Feed(network, FeatureCache(self.features, self._cache_bytes, crew.size), self._base.max_tokens) as feed,
             monitor(self._logs if crew.leads else None, history, settings, plan.steps, self._done()) as watch,
         ):
             if self._device.type == "cuda":
                 for largest in filter(None, feed.lessons([plan.largest])):
                     learner.rehearse(largest, plan.most_tokens_a_step)
-            examiner = Examiner(network, feed, plan.exams, crew)
+            examiner = Examiner(network, feed, plan.exams, crew, settings.token_budget(self._base))
 
             def validate() -> None:
                 history.candidates.append(candidate := examiner.examine(len(history.steps)))
@@ -115,9 +115,9 @@ class _Run:
             steps = feed.steps(plan.visits(len(history.steps), crew.rank, crew.size))
             while not history.steps or self._done() < 1:
                 rate = settings.learning_rate * self._rate_share()
-                loss, targets = learner.step(next(steps), rate)
+                loss, targets, decisions = learner.step(next(steps), rate)
                 seconds = crew.leaders(time.monotonic() - started)  # All must stop and save at the same step.
-                history.steps.append(Step(loss, targets, seconds))
+                history.steps.append(Step(loss, targets, seconds, decisions))
                 done = self._done()
                 watch.stepped(done, rate)
                 if plan.exams and (done == 1 or done * settings.validations >= len(history.candidates)):

@@ -6,15 +6,18 @@ from itertools import islice
 from random import Random
 from typing import NamedTuple
 
+from pointwright.data.episodes import Episodes
 from pointwright.dataset import Dataset
 
-ScreenKey = tuple[int, int]  # Which ingredient, and which of its screens.
+ScreenKey = tuple[int, int]  # Which ingredient, and which of its screens or bundles of steps.
 
 
 class Ingredient(NamedTuple):
-    dataset: Dataset
+    """Of an agent's episodes, a bundle of steps counts as one screen."""
+
+    dataset: Dataset | Episodes
     weight: float = 1.0
-    validation: Dataset | None = None  # Screens like these that are never trained on.
+    validation: Dataset | Episodes | None = None  # Screens like these that are never trained on.
     spare: int = 0  # Without those, the most of its own screens that may be set aside for validation.
 
 

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from torch.utils.tensorboard.writer import SummaryWriter
 
-from pointwright.manifest import Candidate
+from pointwright.manifest import Candidate, count_examples
 from pointwright.progress import Advance, progress, say
 from pointwright.train.checkpoints import History
 from pointwright.train.settings import TrainSettings
@@ -31,13 +31,18 @@ class Monitor:
         steps, recent = self._steps, self._steps[-_RECENT_STEPS:]
         since = steps[-_RECENT_STEPS - 1].seconds if len(steps) > _RECENT_STEPS else 0
         speed = sum(step.targets for step in recent) / (steps[-1].seconds - since)
+        decisions = sum(step.decisions for step in recent) / (steps[-1].seconds - since)
+        speeds = [f"{speed:.1f} targets/s"] * bool(speed or not decisions)
+        speeds += [f"{decisions:.1f} agent steps/s"] * bool(decisions)
         shown, self._shown = self._shown, int(done * self._total + 1e-6)
-        self._advance(self._shown - shown, f"loss {fmean(step.loss for step in recent):.3f}, {speed:.1f} targets/s")
+        self._advance(self._shown - shown, f"loss {fmean(step.loss for step in recent):.3f}, {', '.join(speeds)}")
         self._log({"train/loss": steps[-1].loss, "train/learning_rate": learning_rate, "train/targets_a_second": speed})
+        if decisions:
+            self._log({"train/agent_steps_a_second": decisions})
 
     def validated(self, candidate: Candidate) -> None:
         when = f"at step {candidate.step:,}" if candidate.step else "before tuning"
-        say(f"Validation {when}: {candidate.accuracy:.1%} of {candidate.targets:,} targets.")
+        say(f"Validation {when}: {candidate.accuracy:.1%} of {count_examples(candidate.targets, candidate.decisions)}.")
         self._log({"validation/accuracy": candidate.accuracy})
 
     def _log(self, values: dict[str, float]) -> None:

@@ -17,6 +17,7 @@ class TrainSettings(Settings):
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-4
     screens_per_step: PositiveInt = 8
+    steps_per_bundle: PositiveInt = 8
     crops: Annotated[float, Field(ge=0, le=1)] = 0
     lora_rank: PositiveInt = 32
     lora_alpha: PositiveInt = 64

@@ -1,5 +1,6 @@
-"""Click accuracy on screens that are never trained on, by the same decoding as serving."""
+"""Accuracy on what is never trained on: clicks by the same decoding as serving, and an agent's actions."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -8,16 +9,20 @@ import torch
 from pointwright.manifest import Candidate
 from pointwright.scoring import is_correct
 from pointwright.train.crew import Crew
+from pointwright.train.decisions import Bundle, action_start
 from pointwright.train.feed import Feed
+from pointwright.train.lessons import Lesson
 from pointwright.train.plan import Exam
 from pointwright.vlm.decoding import Decoder
 from pointwright.vlm.network import Network
 
 
 class Examiner:
-    def __init__(self, network: Network, feed: Feed, exams: Sequence[Exam], crew: Crew) -> None:
+    def __init__(
+        self, network: Network, feed: Feed, exams: Sequence[Exam], crew: Crew, token_budget: float = math.inf
+    ) -> None:
         self._network, self._feed, self._exams, self._crew = network, feed, exams, crew
-        self._decoder = Decoder(network)
+        self._decoder, self._token_budget = Decoder(network), token_budget
 
     @torch.no_grad()
     def examine(self, step: int) -> Candidate:
@@ -27,20 +32,31 @@ class Examiner:
         counts: list[tuple[int, int]] = self._crew.summed(torch.tensor(own, device=self._network.device)).tolist()
         scored = [(exam.weight, correct, n) for exam, (correct, n) in zip(self._exams, counts, strict=True) if n]
         weights = sum(weight for weight, _, _ in scored)
+        decisions = sum(n for exam, (_, n) in zip(self._exams, counts, strict=True) if exam.visits[0].steps)
         return Candidate(
             step=step,
             accuracy=sum(weight / weights * correct / n for weight, correct, n in scored),
-            targets=sum(n for _, _, n in scored),
+            targets=sum(n for _, _, n in scored) - decisions,
+            decisions=decisions,
         )
 
     def _count(self, exam: Exam) -> tuple[int, int]:
-        dialect = self._network.tokenizer.dialect
         outcomes: list[bool] = []
         for lesson in filter(None, self._feed.lessons(exam.visits[self._crew.rank :: self._crew.size])):
-            replies = self._decoder.replies(lesson.tree(self._network).prefix, lesson.branches, dialect.sampling)
-            answers = (dialect.parse(reply.text, lesson.size) for reply in replies)
-            outcomes += map(is_correct, answers, lesson.boxes)
+            outcomes += self._actions(lesson) if isinstance(lesson, Bundle) else self._clicks(lesson)
         return sum(outcomes), len(outcomes)
+
+    def _clicks(self, lesson: Lesson) -> Iterator[bool]:
+        dialect = self._network.tokenizer.dialect
+        replies = self._decoder.replies(lesson.tree(self._network).prefix, lesson.branches, dialect.sampling)
+        return map(is_correct, (dialect.parse(reply.text, lesson.size) for reply in replies), lesson.boxes)
+
+    def _actions(self, bundle: Bundle) -> Iterator[bool]:
+        """After the recorded reason, an action with a probability over one half is the one that decoding picks."""
+        network = self._network
+        for piece in bundle.pieces(self._token_budget):
+            for reply, logprobs in zip(piece.replies, network.reply_logprobs([piece.tree(network)]), strict=True):
+                yield float(logprobs[action_start(reply, network.tokenizer) :].sum().exp()) > 0.5
 
 
 @contextmanager
