@@ -62,6 +62,15 @@ def test_a_run_is_traced_and_its_failures_go_back_to_the_model(browse, play):
     assert 'click button "Dead" -> OK. Nothing changed.' in script.prompts[4]
 
 
+def test_an_environment_ends_a_run_and_a_last_step_is_not_summarized(browse, play):
+    ui = browse(COUNTER)
+    script = play(ui, *[{"action": "note", "text": str(n)} for n in range(4)], memory="summary")[2]
+    assert len(script.prompts) == 5
+    script.steps = [click("More")] * 9
+    result = Agent(planner=script).run(ui, "Count", until=lambda: ui.observe().text.startswith("2"))
+    assert (result.status, result.steps, result.ok) == ("ended", 2, False)
+
+
 def test_a_reply_that_does_not_parse_is_sent_back_and_never_acted_on(browse, play):
     ui = browse(COUNTER)
     musing = 'I could say {"action": "click", "point": [20, 60]}, but no.'

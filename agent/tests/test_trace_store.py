@@ -16,9 +16,15 @@ from secrets import token_hex
 import psycopg
 import pytest
 
+from pointwright.agent.memory import Recall
+from pointwright.agent.menu import Menu
+from pointwright.agent.moment import Moment
+from pointwright.agent.observation import Dialog, Observation
 from pointwright.agent.outcome import Outcome
+from pointwright.agent.prompt import Prompter, Situation
+from pointwright.agent.secrets import Secret, Secrets
 from pointwright.agent.steps import Locator, Result, Step
-from pointwright.agent.traces.database import FORMAT, NoTraces
+from pointwright.agent.traces.database import FORMAT, MOMENTS, NoTraces
 from pointwright.agent.traces.ledger import Ledger
 from pointwright.agent.traces.store import Header, Traces
 from pointwright.errors import PointwrightError
@@ -118,11 +124,41 @@ def test_writers_make_one_store_at_once_and_one_gets_each_row(place):
 
 def test_a_newer_format_is_refused(place):
     with Traces(place) as traces, traces.transaction() as database:
-        database.execute(FORMAT.update().values(version=2))
+        database.execute(FORMAT.update().values(version=3))
     for create in (True, False):
-        with pytest.raises(PointwrightError, match=r"format version 2.*Upgrade") as refusal:
+        with pytest.raises(PointwrightError, match=r"format version 3.*Upgrade") as refusal:
             Traces(place, create=create)
         assert PASSWORD not in str(refusal.value)
+
+
+def test_format_1_is_read_as_it_is_and_a_writer_upgrades_it(place):
+    def versions(traces):
+        with traces.transaction() as database:
+            return list(database.scalars(FORMAT.select()))
+
+    with Traces(place) as traces:
+        old = traces.begin(HEADER)
+        traces.save(old, Step(number=1, reason="Old"), b"old")
+        with traces.transaction() as database:  # Nothing else tells the two apart.
+            MOMENTS.drop(database)
+            database.execute(FORMAT.update().values(version=1))
+    for create, version in [(False, 1), (True, 2), (True, 2)]:
+        with Traces(place, create=create) as traces:
+            assert (traces.steps(old)[0].reason, traces.screenshot(old, 1)) == ("Old", b"old")
+            assert (traces.moment(old, 1), traces.runs_with_moments(), versions(traces)) == (None, set(), [version])
+
+    seen = Observation("s1", "", "", b"now", 1, [], "nul \0, half \ud83d", dialog=Dialog("alert", "A tree"))
+    situation = Situation("Go", seen, Recall([], [(1, b"before")]))
+    with Traces(place) as traces:
+        run = traces.begin(HEADER)
+        for number, png in enumerate([b"before", b"now"], 1):
+            traces.save(run, Step(number=number), png)
+        moment = Moment(Prompter("tree", Menu(["done"], True, False, False), False, 900), situation)
+        traces.save_moment(run, 2, moment, Secrets({}))
+        traces.hide_learned(run, Secrets({"PIN": Secret("tree")}))
+        stored = traces.moment(run, 2)
+    assert (stored.prompter, stored.pngs()) == (moment.prompter, [b"now", b"before"])
+    assert (stored.situation.seen.text, stored.situation.seen.dialog.message) == (seen.text, "A {{secret:PIN}}")
 
 
 def test_reading_makes_no_store(place, tmp_path):

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import datasets
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -50,7 +53,17 @@ def test_a_cut_off_shard_is_named(folder):
         Dataset(folder)
 
 
+def test_a_shard_that_does_not_name_its_kind_holds_screens(folder):
+    before = list(Dataset(folder))
+    for shard in folder.glob("*.parquet"):
+        table = pq.read_table(shard)
+        header = table.schema.metadata[b"pointwright"].replace(b'"kind": "screens", ', b"")
+        assert b'"screens"' not in header
+        pq.write_table(table.replace_schema_metadata({"pointwright": header}), shard, row_group_size=8)
+    assert list(Dataset(folder)) == before
+
+
 def test_a_later_format_is_refused(folder, monkeypatch):
-    monkeypatch.setattr(dataset, "FORMAT_VERSION", 0)
+    monkeypatch.setattr(dataset, "_LAYOUT", replace(dataset._LAYOUT, format_version=0))
     with pytest.raises(PointwrightError, match="Upgrade"):
         Dataset(folder)

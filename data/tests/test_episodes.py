@@ -13,6 +13,7 @@ from pointwright.agent import Agent, Browser, Hooks
 from pointwright.agent.traces.store import Traces
 from pointwright.chat import Reply, images_of
 from pointwright.data.episodes import Episodes, examples_of, holds_episodes, write_episode_shard, write_episodes
+from pointwright.data.exporting import runs_to_export
 from pointwright.dataset import Dataset, shard_path, write_dataset
 from pointwright.errors import PointwrightError
 from pointwright.examples import Answer
@@ -39,10 +40,10 @@ class Planner:
         if isinstance(step := self.steps.pop(0), Exception):
             raise step
         if "on" in step:
-            ref = re.search(rf'(e\d+) \w+ "{step["on"]}"', chat[-1].parts[-1])[1]
+            ref = re.search(rf'"{step["on"]}".*? (e\d+)', chat[-1].parts[-1])[1]
             step = {key: value for key, value in step.items() if key != "on"} | {"ref": ref}
         self.chats += [chat] * ("action" in step)
-        return Reply(json.dumps({"reason": "Because.", "step": step}), [], 0, False)
+        return Reply(json.dumps({"reason": chat[-1].parts[0].splitlines()[0], "step": step}), [], 0, False)
 
 
 @pytest.fixture
@@ -81,11 +82,11 @@ def assert_same_chats(folder, examples, chats):
 
 def test_a_stored_step_gives_the_chat_that_the_planner_got(record, tmp_path):
     (tmp_path / "AGENTS.md").write_text("Be brief.")
-    note, region = {"action": "note", "text": "Half \u00bd"}, {"action": "screenshot_region", "box": [0, 0, 90, 60]}
+    region = {"action": "screenshot_region", "box": [0, 0, 90, 60]}
     for mode in ("hybrid", "screenshot", "tree"):
         for memory in ("log", "summary", "skip-frame"):
-            steps = [BIG, *[note] * (3 if memory == "summary" else 1), note if mode == "tree" else region, DONE]
-            steps[2:3] = [{"action": "note", "text": "Another"}] if memory == "summary" else steps[2:3]
+            notes = [{"action": "note", "text": f"{n}\u00bd"} for n in range(3 * (memory == "summary"))]
+            steps = [BIG, *notes, BIG if mode == "tree" else region, DONE]
             examples, chats = record(*steps, mode=mode, memory=memory, marks=memory == "log")
             assert_same_chats(tmp_path / mode / memory, examples, chats)
             assert ("So far, so good." in chats[-1][1].parts[0]) == (memory == "summary")
@@ -125,20 +126,14 @@ def test_an_example_holds_no_grounded_point_and_no_password(record, tmp_path):
 
 
 def test_episodes_are_a_dataset_of_their_own_kind(record, tmp_path):
-    examples, _ = record(BIG, DONE, memory="skip-frame")
+    examples, _ = record(BIG, DONE, memory="skip-frame", goal="Half \ud83d, nul \0")
     episodes = write_episodes(tmp_path / "steps", examples * 65, {"private": True})
     assert (len(episodes), episodes.private, episodes[128].step, episodes[-1].step) == (130, True, 1, 2)
     assert len({outline.standing for outline in episodes.outline()}) == 1
     other = [examples[0]._replace(reason="Otherwise.")]
-    assert (
-        len(
-            {
-                write_episodes(tmp_path / name, each, {}).sha256
-                for name, each in zip("abc", [other, other, examples[:1]], strict=True)
-            }
-        )
-        == 2
-    )
+    sets = {"a": other, "b": other, "c": examples[:1]}
+    a, b, c = (write_episodes(tmp_path / name, each, {}).sha256 for name, each in sets.items())
+    assert a == b != c
 
     rows = datasets.load_dataset("parquet", data_dir=str(episodes.folder), split="train", cache_dir=str(tmp_path / "c"))
     assert [image.size for image in rows[1]["images"]] == [(480, 320)] * 2
@@ -154,3 +149,27 @@ def test_episodes_are_a_dataset_of_their_own_kind(record, tmp_path):
         database.execute("DELETE FROM pointwright_moments")
     with Traces() as traces, pytest.raises(PointwrightError, match="Run the task again"):
         list(examples_of(traces, examples[0].episode, source="", group=""))
+
+
+def test_export_takes_checked_or_named_runs_and_inspect_counts_them(record, cli, tmp_path):
+    def chosen(*names):
+        with Traces() as traces:
+            return [run.id for run in runs_to_export(traces, names)]
+
+    unchecked = record(DONE)[0][0].episode
+    with pytest.raises(PointwrightError, match="1 with no check"):
+        chosen()
+    checked = record(BIG, DONE, check="exit 0", mode="tree")[0][0].episode
+    with pytest.raises(AssertionError, match="No seat"):
+        record({"action": "done", "success": False, "message": "No seat."})
+    with pytest.raises(PointwrightError, match="ended as gave_up"):
+        chosen("last")
+    assert chosen() == [checked]
+
+    told = json.loads(cli("trace", "export", unchecked, checked, checked[:8], "--out", "mine", "--json").stdout)
+    assert told["runs"] == [unchecked, checked]
+    assert (Episodes(tmp_path / "mine").private, (tmp_path / "mine").stat().st_mode & 0o777) == (True, 0o700)
+    assert "never overwritten" in cli("trace", "export", "--out", "mine").stderr
+    told = json.loads(cli("inspect", "mine", "--json").stdout)
+    assert (told["episodes"], told["steps"]) == (2, 3)
+    assert (told["by"]["action"], told["by"]["mode"]) == ({"done": 2, "click": 1}, {"tree": 2, "hybrid": 1})

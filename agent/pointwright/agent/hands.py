@@ -87,9 +87,8 @@ class Hands:
             self._surface.supervise(self._passes)
 
     def save(self, step: Step, seen: Observation) -> None:
-        hide = self._surface.secrets.hide
-        step.url, step.reason, step.remark = seen.url, hide(step.reason), hide(step.remark)
-        step.action = step.action and hide(step.action) | {"action": step.action["action"]}
+        step.url = seen.url
+        step.hide(self._surface.secrets)
         self._traces.save(self._run, step, seen.png)
 
     def _passes(self, request: Request) -> bool:

@@ -149,7 +149,7 @@ class _Run:
         counts: dict[str, Any] = {"steps": self._actions, "tokens": self._decider.tokens, "seconds": seconds}
         result = Result(run=self._id, status=status, message=secrets.hide(message), checked=self._checked, **counts)
         if secrets.names() != self._secrets_at_start:
-            self._traces.hide_in_moments(self._id, secrets)
+            self._traces.hide_learned(self._id, secrets)
         self._traces.end(self._header.without(secrets), result, self._seen.png)
         return result
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from pointwright.agent.outcome import Outcome
+from pointwright.agent.secrets import Secrets
 from pointwright.geometry import Box, Point
 
 Status = Literal[
@@ -42,6 +43,10 @@ class Step(BaseModel):
     remark: str = ""  # What else the model is told of it.
     tokens: int = 0
     seconds: dict[Literal["decide", "resolve", "deliver", "observe"], float] = {}
+
+    def hide(self, secrets: Secrets) -> None:
+        self.reason, self.remark = secrets.hide(self.reason), secrets.hide(self.remark)
+        self.action = self.action and secrets.hide(self.action) | {"action": self.action["action"]}
 
 
 class Result(BaseModel):

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from pointwright.cli.output import AsJson, show, table
+from pointwright.errors import PointwrightError
 
 FormatName = Literal["screenspot", "seeclick", "coco", "label-studio", "ms-swift"]
 _VALUES_A_LINE = 8
@@ -49,11 +50,17 @@ def inspect_dataset(
     seed: Annotated[int, Option(help="Another seed shows other screens.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Count a dataset's targets, and draw a gallery of its boxes."""
+    """Count a dataset's targets, and draw a gallery of its boxes. Of an agent's episodes, count the steps."""
     from pointwright.cli.runs import RUNS
+    from pointwright.data.episodes import holds_episodes
     from pointwright.data.inspection import measure, page_path, write_page
     from pointwright.dataset import Dataset
 
+    if holds_episodes(folder):
+        if out:
+            raise PointwrightError(f"{folder} holds episodes, which are counted and have no gallery. Leave out --out.")
+        _count_episodes(folder, as_json=as_json)
+        return
     dataset = Dataset(folder)
     page = page_path(dataset, out, RUNS / "inspect")
     statistics = measure(dataset)
@@ -64,11 +71,24 @@ def inspect_dataset(
     show(vars(statistics) | {"report": str(page)}, text, as_json=as_json)
 
 
-def _count_lines(sections: Mapping[str, Mapping[str, int]]) -> dict[str, str]:
+def _count_episodes(folder: Path, *, as_json: bool) -> None:
+    from pointwright.actions import ACTIONS
+    from pointwright.data.episodes import Episodes
+
+    episodes = Episodes(folder)
+    counts = episodes.counts()
+    totals = {"episodes": len(counts.pop("episode")), "steps": len(episodes)}
+    by = {name: dict(count.most_common()) for name, count in counts.items()}
+    lines = {name: f"{total:,}" for name, total in totals.items()}
+    lines |= _count_lines({f"by_{name}": row for name, row in by.items()}, len(ACTIONS))
+    show(totals | {"by": by, "private": episodes.private}, table(lines), as_json=as_json)
+
+
+def _count_lines(sections: Mapping[str, Mapping[str, int]], most: int = _VALUES_A_LINE) -> dict[str, str]:
     lines = {}
     for title, counts in sections.items():
         if counts:
             shown = [f"{value}: {count:,}" for value, count in counts.items()]
-            more = [f"and {len(shown) - _VALUES_A_LINE:,} more"] if len(shown) > _VALUES_A_LINE else []
-            lines[title.replace("_", " ")] = ", ".join(shown[:_VALUES_A_LINE] + more)
+            more = [f"and {len(shown) - most:,} more"] if len(shown) > most else []
+            lines[title.replace("_", " ")] = ", ".join(shown[:most] + more)
     return lines

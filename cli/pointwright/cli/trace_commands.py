@@ -1,4 +1,4 @@
-"""`trace`: listing runs, showing one, and replaying it."""
+"""`trace`: listing runs, showing one, replaying it, and exporting runs for training."""
 
 import json
 from collections import Counter
@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 _RUNS_LISTED = 20
 _LONGEST_GOAL = 70
+_VERBS = ("export", "animate")  # No id starts like either.
+_WORDS_HELP = (
+    "A run is an id, its start, or `last`. Without one, runs are listed. `animate RUN` writes a GIF. "
+    "`export RUN...` writes training data, by default from every run that passed a check."
+)
+_OUT_HELP = "The page or the GIF to write, by default in runs/traces/. For `export`, a new or empty folder."
 
 
 def register(app: Typer) -> None:
@@ -23,9 +29,9 @@ def register(app: Typer) -> None:
 
 
 def trace(
-    run: Annotated[str | None, Argument(help="An id, its start, or `last`. Without one, runs are listed.")] = None,
+    words: Annotated[list[str] | None, Argument(metavar="[export|animate] [RUN]", help=_WORDS_HELP)] = None,
     limit: Annotated[int | None, Option(min=1, max=10**9, help=f"How many to list. Default: {_RUNS_LISTED}.")] = None,
-    out: Annotated[Path | None, Option(help="The page to write. Default: runs/traces/ID.html.")] = None,
+    out: Annotated[Path | None, Option(help=_OUT_HELP)] = None,
     replay: Annotated[bool, Option("--replay", help="Take the run's steps again, with no model.")] = False,
     rows: Annotated[Path | None, Option(help="A CSV file. Each row is replayed once, with its values.")] = None,
     release: Annotated[list[int] | None, Option(metavar="LINE", help="A held row that did not arrive.")] = None,
@@ -47,20 +53,28 @@ def trace(
     traces: shared.TracePlace = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the agent's runs, write one as a page, or replay it. A replay exits with 1 unless all was as recorded."""
+    """List the agent's runs, show one, replay it, or export some. A replay exits with 1 unless all was as recorded."""
+    verb, *names = words if words and words[0] in _VERBS else ["", *(words or ())]
     rules = {"allow": allow, "ask": ask, "deny": deny}
     settings = {"url": url, "approvals": approvals, "folder": folder, "aliases": aliases}
     screen = {"viewport": viewport, "scale": scale, "theme": theme, "language": language, "show": visible}
     _only_with(rows is not None, "--rows", release=release, arrived=arrived)
     _only_with(replay, "--replay", rows=rows, task=task_file, secret=secret, **rules, **settings, **screen)
+    _only_with(not verb, "a run alone", replay=replay or None)
+    _only_with(not words, "the list of runs", limit=limit)
+    if verb == "export":
+        _export(traces, names, out, as_json=as_json)
+        return
+    if len(names) > 1 or (verb and not names):
+        raise PointwrightError(f"Name one run, as in `pointwright trace {verb} last`. See --help.")
+    run = names[0] if names else None
     _only_with(run is not None, "a run, such as `last`", replay=replay or None, out=out)
-    _only_with(run is None, "the list of runs", limit=limit)
     _only_with(not replay, "a page, and not a replay", out=out)
     if run is None:
         _list(traces, limit or _RUNS_LISTED, as_json=as_json)
         return
     if not replay:
-        _write_page(traces, run, out, as_json=as_json)
+        (_animate if verb else _write_page)(traces, run, out, as_json=as_json)
         return
 
     from pointwright.agent.traces import replaying
@@ -110,6 +124,36 @@ def _write_page(place: str | None, name: str, out: Path | None, *, as_json: bool
     whole = {"id": run.id} | run.model_dump(mode="json") | {"steps": steps, "page": str(page)}
     lines = {"goal": _line(run.header.goal), "status": run.result.status, "message": _line(run.result.message)}
     show(_encodable(whole), table(lines | {"page": page}), as_json=as_json)
+
+
+def _animate(place: str | None, name: str, out: Path | None, *, as_json: bool) -> None:
+    from pointwright.agent.traces.animation import write_animation
+    from pointwright.agent.traces.store import Traces
+
+    if out and out.suffix.lower() != ".gif":
+        raise PointwrightError(f"--out names an animation, and would replace {out}. Give a name that ends in .gif.")
+    with Traces(place, create=False) as traces:
+        run = traces.find(name)
+        path = out or Path("runs/traces") / f"{run.id}.gif"
+        write_animation(traces, run, path)
+    size = path.stat().st_size
+    lines = {"animation": path, "size": f"{size / 1000:,.0f} KB"}
+    show({"id": run.id, "animation": str(path), "bytes": size}, table(lines), as_json=as_json)
+
+
+def _export(place: str | None, names: list[str], out: Path | None, *, as_json: bool) -> None:
+    from pointwright.agent.traces.store import Traces
+    from pointwright.cli.runs import claim_folder
+    from pointwright.data.exporting import export_runs, runs_to_export
+
+    if out is None:
+        raise PointwrightError("`trace export` needs a folder for the dataset. Give --out DIR.")
+    with Traces(place, create=False) as traces:
+        runs = runs_to_export(traces, names)
+        with claim_folder(out, out):
+            episodes = export_runs(traces, runs, out)
+    summary = {"out": str(out), "episodes": len(runs), "steps": len(episodes)}
+    show(summary | {"runs": [run.id for run in runs]}, table(summary), as_json=as_json)
 
 
 def _describe(batch: "Batch") -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -71,6 +72,15 @@ class Episodes(Shards):
         """Every step in order, with its images left unread. Blank ones of their sizes stand in."""
         for table in self.tables([name for name in _SCHEMA.names if name != "images"]):
             yield from map(_from_row, table.to_pylist())
+
+    def counts(self) -> dict[str, Counter[str]]:
+        """Of steps, by their episode, source, action and mode."""
+        counts: dict[str, Counter[str]] = {name: Counter() for name in ("episode", "source", "action", "mode")}
+        for each in self.labels():
+            values = (each.episode, each.source, each.action.action, each.moment.prompter.mode)
+            for count, value in zip(counts.values(), values, strict=True):
+                count[value] += 1
+        return counts
 
     def outline(self) -> Iterator[Outline]:
         """It is measured on the prompt as this release words it."""

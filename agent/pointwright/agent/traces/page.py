@@ -11,8 +11,9 @@ from pointwright.agent.steps import Step
 from pointwright.agent.traces.flow import action_of
 from pointwright.agent.traces.matching import describe
 from pointwright.agent.traces.store import Run, Traces
+from pointwright.agent.traces.wording import region_of, verdict_of
 from pointwright.files import staged
-from pointwright.geometry import Box, Size
+from pointwright.geometry import Size
 from pointwright.images import load_image, thumbnail_url
 
 MAX_PICTURE_BYTES = 12_000_000  # Of all pictures together, as the page holds them.
@@ -35,7 +36,7 @@ def write_page(traces: Traces, run: Run, path: Path) -> None:
         room -= len(picture.url) if picture else 0
     source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    helpers = {"short": _short, "describe": describe, "verdict": _verdict, "region": _region, "details": _details}
+    helpers = {"short": _short, "describe": describe, "verdict": verdict_of, "region": region_of, "details": _details}
     page = template.render(run=run, steps=steps, pictures=pictures, **helpers)
     with staged(path) as draft:
         draft.touch(0o600)
@@ -52,22 +53,6 @@ def _picture(png: bytes, room: int) -> _Picture:
 def _short(value: object, longest: int = _LONGEST_TEXT) -> str:
     text = str(value).replace("\0", "\ufffd")
     return text if len(text) <= longest else f"{text[:longest]}… ({len(text) - longest:,} more characters)"
-
-
-def _verdict(step: Step) -> tuple[str, str]:
-    """A colour, and a few words."""
-    outcome = step.outcome
-    if outcome is None:
-        return ("bad", "sent back") if step.confirmed is False else ("plain", "")
-    if outcome.delivery == "unknown":
-        return "unsure", "delivery unknown"
-    if not outcome.ok:
-        return "bad", outcome.code
-    return ("unsure", "unconfirmed") if step.confirmed is False else ("good", "OK")
-
-
-def _region(step: Step) -> Box | None:
-    return Box(*box) if (box := action_of(step).get("box")) else None
 
 
 def _details(step: Step) -> dict[str, str]:

@@ -71,8 +71,13 @@ class Traces(Database):
         with self.transaction() as database:
             database.execute(MOMENTS.insert().values(run=run, number=number, facts=facts, close_up=close_up))
 
-    def hide_in_moments(self, run: str, secrets: Secrets) -> None:
-        """A password in the goal is known for one only once it is typed, and earlier moments hold it."""
+    def hide_learned(self, run: str, secrets: Secrets) -> None:
+        """A password in the goal is known for one only once it is typed, and earlier steps hold it."""
+        for step in self.steps(run):
+            stored = step.model_copy()
+            step.hide(secrets)
+            if step != stored:
+                self.save(run, step)
         own = MOMENTS.c.run == run
         with self.transaction() as database:
             for number, facts in database.execute(sql.select(MOMENTS.c.number, MOMENTS.c.facts).where(own)).all():
@@ -114,13 +119,19 @@ class Traces(Database):
 
     def moment(self, run: str, number: int) -> Moment | None:
         """None for a step that no model chose, and for one that was stored in format 1."""
-        query = sql.select(MOMENTS).where(MOMENTS.c.run == run, MOMENTS.c.number == number)
-        with self.transaction() as database:
-            row = database.execute(query).first() if sql.inspect(database).has_table(MOMENTS.name) else None
+        found = self._from_moments(sql.select(MOMENTS).where(MOMENTS.c.run == run, MOMENTS.c.number == number))
+        row = next(iter(found), None)
         if row is None:
             return None
         pngs = [*(self.screenshot(run, each) for each in (number, *earlier_steps(row.facts))), row.close_up]
         return Moment.restore(row.facts, list(filter(None, pngs)))
+
+    def runs_with_moments(self) -> set[str]:
+        return {row.run for row in self._from_moments(sql.select(MOMENTS.c.run).distinct())}
+
+    def _from_moments(self, query: sql.Executable) -> list[sql.Row[Any]]:
+        with self.transaction() as database:
+            return list(database.execute(query)) if sql.inspect(database).has_table(MOMENTS.name) else []
 
     def screenshot(self, run: str, number: int | None = None) -> bytes | None:
         """Of a step or, without a number, of the run's end."""
