@@ -51,7 +51,8 @@ def line_of(step: Step) -> str:
             "OK." if outcome.ok else f"ERROR {outcome.code} ({outcome.delivery}, retry {outcome.retry}).",
             outcome.message,
             missed * (outcome.ok and step.confirmed is False),
-            f"Sent {', '.join(outcome.writes[:3])}." * bool(outcome.writes),
+            f"Sent {', '.join(outcome.writes[:3])}.".replace(f" {'/'.join(step.url.split('/')[:3])}/", " /")
+            * bool(outcome.writes),
             f"Saved {', '.join(outcome.files)}." * bool(outcome.files),
             step.remark,
         ]

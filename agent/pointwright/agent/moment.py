@@ -42,6 +42,7 @@ class _Element(BaseModel):
     value: str | None
     context: str
     options: tuple[str, ...]
+    in_record: bool
 
 
 class _Page(BaseModel):
@@ -118,8 +119,9 @@ class Moment:
             raise PointwrightError("A stored step has lost a screenshot. Record it again.")
         own, elements = stored.prompter, [Control(**dict(each)) for each in stored.page.elements]
         menu = Menu(own.actions, own.refs, own.points, own.descriptions)
+        page: dict[str, Any] = dict(stored.page) | {"png": pngs[0], "elements": elements}
         situation = Situation(
-            stored.goal, Observation(**dict(stored.page) | {"png": pngs[0], "elements": elements}),
+            stored.goal, Observation(**page),
             Recall(stored.history, list(zip(stored.earlier_steps, pngs[1:], strict=False)), stored.writes),
             stored.guidance, stored.notes, stored.plan, stored.advice, stored.secret_names,
             None if stored.close_up_text is None else (load_image(pngs[-1]), stored.close_up_text), stored.complaint,

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Literal
 
 from PIL.Image import Image
@@ -111,9 +112,14 @@ class Prompter:
 
 
 def _without_labels(text: Sequence[str], listed: Sequence[Control]) -> list[str]:
-    """A field's label or a button's caption is in the list already. A link's words may be content, such as a title."""
-    labels = {each.name for each in listed if each.role != "link"}
-    return [line for line in text if line not in labels]
+    """Names are in the list already. One stays where it is a link of its own with words after it, as a title is."""
+    names = Counter(each.name for each in listed)
+    titles = {each.name for each in listed if each.role == "link" and names[each.name] == 1}
+    return [
+        line
+        for line, following in zip_longest(text, text[1:])
+        if line not in names or (line in titles and following and following not in names)
+    ]
 
 
 def _element_line(control: Control, has_namesakes: bool) -> str:

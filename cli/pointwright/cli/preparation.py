@@ -1,4 +1,4 @@
-"""The data stage of a recipe: mock screens, the user's application and other datasets, kept apart from the test."""
+"""The data stage of a recipe: mock screens, demonstrations and the user's own data, kept apart from the test."""
 
 from pathlib import Path
 from random import Random
@@ -7,6 +7,8 @@ from statistics import fmean
 from pointwright.cli.recipes import DataSettings, Recipe
 from pointwright.cli.runs import Run
 from pointwright.data.benchmarks import Benchmark
+from pointwright.data.booking.demonstrations import demonstrate
+from pointwright.data.episodes import Episodes, holds_episodes
 from pointwright.data.harvest.crawl import crawl
 from pointwright.data.harvest.split import split_by_route
 from pointwright.data.overlap import refuse_overlap
@@ -17,6 +19,7 @@ from pointwright.files import keep_private
 from pointwright.train.mixture import Ingredient
 
 _PNG_BYTES_A_PIXEL = 0.15
+_BYTES_A_DEMONSTRATION = 500_000
 
 
 def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Benchmark]]:
@@ -27,7 +30,10 @@ def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Bench
     outside = [name for name in names if name in recipe.eval.data or name not in OWN_BENCHMARKS]
     given = {name: load_benchmark(name, recipe.eval.data.get(name)) for name in outside}
     spare = data.validation_screens
-    mixture = [Ingredient(Dataset(each.path), each.weight, spare=spare) for each in data.mix]
+    mixture = [
+        Ingredient(Episodes(each.path) if holds_episodes(each.path) else Dataset(each.path), each.weight, spare=spare)
+        for each in data.mix
+    ]
     if data.from_ or any(each.dataset.private for each in mixture) or any(each.private for each in given.values()):
         keep_private(run.folder)
         run.recipe.chmod(0o600)
@@ -37,20 +43,32 @@ def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Bench
     if data.screens:
         mock = synthesize(run.data("train"), data.screens, data, "train")
         mixture.append(Ingredient(mock, data.mock_weight, validation))
+    if data.demonstrations:
+        mixture.append(_prepare_demonstrations(data, run))
     synthesize(run.data("heldout"), data.heldout_screens, data, "heldout")
 
     # The run's own sets are checked even if it does not score them, since `eval` will.
     made = {name: load_benchmark(name, run.data(name)) for name in OWN_BENCHMARKS if run.data(name).exists()}
-    refuse_overlap([each.dataset for each in mixture], [*made.values(), *given.values()])
+    screens = [each.dataset for each in mixture if isinstance(each.dataset, Dataset)]
+    refuse_overlap(screens, [*made.values(), *given.values()])
     return mixture, [(made | given).get(name) or load_benchmark(name, None) for name in names]
 
 
 def bytes_to_make(data: DataSettings, run: Run) -> int:
-    """A generous guess at the mock screens that are not there yet."""
+    """A generous guess at the mock screens and demonstrations that are not there yet."""
     rng = Random(0)
     pixels = fmean(view.viewport.area * view.scale**2 for view in (data.draw_view(rng) for _ in range(100)))
     whole = (data.screens + data.validation_screens + data.heldout_screens) * pixels * _PNG_BYTES_A_PIXEL
+    whole += data.demonstrations * _BYTES_A_DEMONSTRATION
     return max(0, int(whole) - sum(shard.stat().st_size for shard in run.folder.glob("data/*/*.parquet")))
+
+
+def _prepare_demonstrations(data: DataSettings, run: Run) -> Ingredient:
+    taught = demonstrate(run.data("demonstrations"), data.demonstrations, data, f"train-{data.seed}")
+    aside = data.validation_demonstrations and demonstrate(
+        run.data("validation-demonstrations"), data.validation_demonstrations, data, f"validation-{data.seed}"
+    )
+    return Ingredient(taught, data.demonstration_weight, aside or None)
 
 
 def _prepare_app(source: str, data: DataSettings, run: Run) -> Dataset:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from pointwright.config import Settings, load_settings
-from pointwright.data.settings import HarvestSettings, MockSettings
+from pointwright.data.settings import DemonstrationSettings, HarvestSettings, MockSettings
 from pointwright.errors import PointwrightError
 from pointwright.eval.catalog import BenchmarkName
 from pointwright.hardware import find_gpu
@@ -34,19 +34,24 @@ class MixedIn(Settings):
     weight: PositiveFloat = 1
 
 
-class DataSettings(MockSettings, HarvestSettings, serialize_by_alias=True):
+class DataSettings(MockSettings, HarvestSettings, DemonstrationSettings, serialize_by_alias=True):
     screens: NonNegativeInt
     validation_screens: NonNegativeInt = 32
     heldout_screens: PositiveInt
     mock_weight: PositiveFloat = 1
     from_: str | None = Field(default=None, alias="from")
     from_weight: PositiveFloat = 1
+    demonstrations: NonNegativeInt = 0
+    validation_demonstrations: NonNegativeInt = 25
+    demonstration_weight: PositiveFloat = 1
     mix: tuple[MixedIn, ...] = ()
 
     @model_validator(mode="after")
     def _has_training_data(self) -> Self:
-        if not (self.screens or self.from_ or self.mix):
-            raise ValueError("there is nothing to train on. Set data.screens, data.from or data.mix")
+        if not (self.screens or self.from_ or self.demonstrations or self.mix):
+            raise ValueError(
+                "there is nothing to train on. Set data.screens, data.from, data.demonstrations or data.mix"
+            )
         return self
 
 
@@ -54,6 +59,7 @@ class EvalSettings(Settings):
     benchmarks: tuple[BenchmarkName, ...] = Field(default=("heldout",), min_length=1)
     data: dict[BenchmarkName, Path] = Field(default_factory=dict)
     zoom: bool | None = None
+    task_seeds: NonNegativeInt = 0
 
 
 class Recipe(Settings):

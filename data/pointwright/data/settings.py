@@ -6,8 +6,9 @@ from itertools import product
 from random import Random
 from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from pointwright.agent.prompt import Mode
 from pointwright.agent.screens import Theme, Viewport
 from pointwright.config import Settings
 from pointwright.data.instructions.scene import KINDS, Kind
@@ -118,3 +119,9 @@ class Part(NamedTuple):
     @property
     def series(self) -> str:
         return "screens" if self.of == 1 else f"part{self.number:0{len(str(self.of))}d}of{self.of}"
+
+
+class DemonstrationSettings(Settings):
+    modes: dict[Mode, PositiveFloat] = Field(default={"hybrid": 2, "tree": 1, "screenshot": 1}, min_length=1)
+    memories: dict[Literal["log", "skip-frame"], PositiveFloat] = Field({"log": 4, "skip-frame": 1}, min_length=1)
+    mistakes: Annotated[float, Field(ge=0, le=0.3)] = 0.08  # The chance of one at a step.

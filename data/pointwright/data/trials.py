@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pointwright.agent import Browser
 from pointwright.agent.steps import Result
 from pointwright.errors import PointwrightError
+from pointwright.grounding import Grounder
 
 
 class Unjudgeable(PointwrightError):
@@ -24,6 +25,7 @@ class Trial(NamedTuple):
     settings: Mapping[str, Any]  # The agent's, such as permissions and a limit on steps.
     judge: Callable[[Result], Verdict]  # It may raise `Unjudgeable`.
     is_over: Callable[[], bool] | None = None  # For an environment that ends a run by itself.
+    solution: Grounder | None = None  # A script that passes it, as a check of the harness.
 
 
 class Case(NamedTuple):

@@ -1,0 +1,24 @@
+# A small model learns to work the booking site from demonstrations, within 90 minutes on two cores.
+model:
+  base: HuggingFaceTB/SmolVLM-256M-Instruct
+  max_pixels: 262144  # One 512 px tile. It acts by refs, and the picture is the costly part.
+data:
+  screens: 0
+  validation_screens: 0
+  heldout_screens: 2
+  demonstrations: 650
+  modes: {hybrid: 2, tree: 3}  # Steps without a picture teach the same, in half the time.
+  memories: {log: 1}
+train:
+  epochs: 3
+  minutes: 55
+  optimizer: muon
+  learning_rate: 7.0e-4
+  screens_per_step: 1
+  steps_per_bundle: 6
+  tokens_per_batch: 6144
+  validations: 4
+  gradient_checkpointing: false
+eval:
+  zoom: false
+  task_seeds: 1

@@ -1,0 +1,1 @@
+"""A flight booking site, ten tasks on it, and scripted demonstrations of others like them."""
