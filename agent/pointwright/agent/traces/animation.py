@@ -67,7 +67,7 @@ def _scenes(traces: Traces, run: Run, steps: list[Step], side: int) -> Iterator[
     factor = min(side / max(whole), 1 / run.header.scale)
     size = Size(round(whole.width * factor), round(whole.height * factor))
     for step in [*shown, None]:
-        png = traces.screenshot(run.id, step and step.number) or png  # A killed run has no last one.
+        png = traces.screenshot(run.id, step.number if step else None) or png  # A killed run has no last one.
         screenshot = load_image(png)
         frame = Frame(Box(0, 0, *screenshot.size), size)
         screen = view(screenshot, frame)
@@ -170,7 +170,7 @@ def _write_foot(backdrop: Image.Image, scene: _Scene, share_done: float) -> None
             pen.text((_MARGIN, top + down), line, colour, font, "lm")
 
 
-def _wrapped(text: str, font: ImageFont.FreeTypeFont, width: int, lines: int) -> list[str]:
+def _wrapped(text: str, font: ImageFont.FreeTypeFont, width: float, lines: int) -> list[str]:
     """The last line ends in an ellipsis if more would follow."""
     rest = " ".join("".join(each if each.isprintable() else " " for each in text[:1000]).split())
     wrapped: list[str] = []
