@@ -28,7 +28,7 @@ train: setup ## Tune the model that suits this hardware (RECIPE=, GPUS=, ARGS=)
 serve: setup ## Serve the last trained model (MODEL=, PORT=)
 	@$(BIN)/pointwright serve $(if $(MODEL),"$(MODEL)") --port $(PORT) $(ARGS)
 
-eval: setup ## Score the last trained model; with a GPU, on ScreenSpot-v2 and Pro too (MODEL=, BENCHMARK=, ARGS=)
+eval: setup ## Score the last trained model on grounding and, if it can act, on the ten tasks (MODEL=, BENCHMARK=, ARGS=)
 	@$(BIN)/pointwright eval $(BENCHMARK) $(if $(MODEL),--model "$(MODEL)") --port $(PORT) $(ARGS)
 
 test: setup-dev ## Run the tests

@@ -17,10 +17,12 @@ class Planner(Protocol):
 
 
 class RemotePlanner:
+    key_variable, model_option = PLANNER_KEY_VARIABLE, "--planner-model"
+
     def __init__(self, url: str, model: str | None = None, api_key: str | None = None) -> None:
         """The key defaults to POINTWRIGHT_PLANNER_KEY. The gateway's key is never sent here."""
-        connection = Connection(url, api_key=api_key, key_variable=PLANNER_KEY_VARIABLE)
-        self.name = model or model_name(connection, None, "--planner-model")
+        connection = Connection(url, api_key=api_key, key_variable=self.key_variable)
+        self.name = model or model_name(connection, None, self.model_option)
         self._engine = RemoteEngine(connection, self.name)
 
     def chat(self, chat: Chat, sampling: Sampling) -> Reply:

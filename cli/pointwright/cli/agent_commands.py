@@ -1,7 +1,7 @@
 """`agent` and its options."""
 
 from contextlib import ExitStack
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
@@ -35,11 +35,11 @@ def agent(
     served_name: ServedName = None,
     max_pixels: MaxPixels = None,
     port: ServerPort = DEFAULT_PORT,
-    planner: Annotated[str | None, Option(help="An OpenAI-compatible server that decides, and sees the pages.")] = None,
-    planner_model: Annotated[str | None, Option(help="Which of its models.")] = None,
-    mode: Annotated[Literal["hybrid", "screenshot", "tree"] | None, Option(help="Default: hybrid.")] = None,
+    planner: shared.PlannerUrl = None,
+    planner_model: shared.PlannerModel = None,
+    mode: Annotated[shared.ModeName | None, Option(help="Default: hybrid.")] = None,
     marks: Annotated[bool | None, Option("--marks", help="Number the controls on the screenshot.")] = None,
-    memory: Annotated[Literal["log", "summary", "skip-frame"] | None, Option(help="Default: log.")] = None,
+    memory: Annotated[shared.MemoryName | None, Option(help="Default: log.")] = None,
     plan: Annotated[bool | None, Option("--plan", help="Show a plan for approval first.")] = None,
     check: Annotated[str | None, Option(help="A command that must succeed before the run counts as done.")] = None,
     max_steps: Annotated[int | None, Option(help="Default: 50.")] = None,

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 _RULE = '"POST /orders", an origin, element=NAME or action=NAME. It can be repeated.'
 
+ModeName = Literal["hybrid", "screenshot", "tree"]
+MemoryName = Literal["log", "summary", "skip-frame"]
+PlannerUrl = Annotated[str | None, Option(help="An OpenAI-compatible server that decides, and sees the pages.")]
+PlannerModel = Annotated[str | None, Option(help="Which of its models.")]
 TaskFile = Annotated[Path | None, Option("--task", help="A YAML file of settings and rules. Options win over it.")]
 ViewportText = Annotated[str | None, Option("--viewport", help="Such as 1280x720, the default.")]
 Scale = Annotated[float | None, Option(help="The display's scale, such as 1.5.")]

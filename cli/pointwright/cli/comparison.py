@@ -3,15 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
-from pointwright.cli.evaluation import PREDICTIONS, RESULT, data_of_answers
-from pointwright.cli.runs import Run
+from pointwright.cli.evaluation import PREDICTIONS, data_of_answers
+from pointwright.cli.runs import RESULT, Run
+from pointwright.cli.task_suites import TASKS
 from pointwright.config import validate
 from pointwright.errors import PointwrightError
 from pointwright.eval.catalog import BenchmarkName, load_benchmark
 from pointwright.eval.changes import Changes, changes
 from pointwright.eval.predictions import Source, read_predictions
+from pointwright.eval.tasks.records import TASK_SET
+from pointwright.eval.tasks.results import TaskChanges, TaskResult
+from pointwright.eval.tasks.results import changes as task_changes
+from pointwright.eval.tasks.store import Store
 from pointwright.files import read_json
 
 
@@ -24,11 +29,40 @@ class _Report(BaseModel):
     base: dict[str, _Items]
     tuned: dict[str, _Items]
 
+    @field_validator("base", "tuned", mode="before")
+    @classmethod
+    def _without_tasks(cls, side: object) -> object:
+        return {name: each for name, each in side.items() if name != TASKS} if isinstance(side, dict) else side
+
 
 @dataclass(frozen=True)
 class _Side:
     predictions: Path
     items: _Items | None  # None for a file that does not say.
+
+
+def holds_tasks(path: Path) -> bool:
+    return Store(_folder_of(path)).source is not None
+
+
+def compare_tasks(a: Path, b: Path) -> TaskChanges:
+    first, second = map(_task_result, (a, b))
+    if (first.benchmark, first.setup.get(TASK_SET)) != (second.benchmark, second.setup.get(TASK_SET)):
+        raise PointwrightError(f"{a} and {b} hold different tasks, so they cannot be paired. Score both on the same.")
+    if paired := task_changes(first, second):
+        return paired
+    raise PointwrightError(f"No case was judged in both {a} and {b}. Score both on the same tasks and seeds.")
+
+
+def _task_result(path: Path) -> TaskResult:
+    result = _folder_of(path) / RESULT
+    if not (holds_tasks(path) and result.is_file()):
+        raise PointwrightError(f"{path} holds no finished evaluation of tasks. Name the folder of one.")
+    return validate(TaskResult, read_json(result), str(result))
+
+
+def _folder_of(path: Path) -> Path:
+    return path.parent if path.name in (RESULT, "report.json", "report.html") else path
 
 
 def compare_saved(a: Path, b: Path, name: BenchmarkName | None, data: Path | None) -> Changes:
@@ -59,7 +93,7 @@ def compare_saved(a: Path, b: Path, name: BenchmarkName | None, data: Path | Non
 def _find(path: Path, name: BenchmarkName | None) -> _Side:
     if not path.exists():
         raise PointwrightError(f"There is no file or folder {path}. Check the path.")
-    folder = path.parent if path.name in (RESULT, "report.json", "report.html") else path
+    folder = _folder_of(path)
     if Run(folder).report.is_file():  # A run stands for its tuned model.
         scored = _read_report(Run(folder)).tuned
         predictions = Run(folder).predictions("tuned", name or next(iter(scored), "heldout"))

@@ -1,10 +1,11 @@
 """`eval` and `compare`, and their options."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast, get_args
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
+from pointwright.cli.agent_options import PlannerModel, PlannerUrl
 from pointwright.cli.options import (
     DEFAULT_PORT,
     DialectName,
@@ -22,7 +23,18 @@ from pointwright.errors import PointwrightError
 
 # The catalog's names again, since importing it would slow --help down.
 _Benchmark = Literal["heldout", "validation", "app", "screenspot", "screenspot-v2", "screenspot-pro", "osworld-g"]
-_Data = Annotated[Path | None, Option(help="The benchmark's folder. Default: the run's own screens, or the hub.")]
+_Tasks = Literal["tasks", "miniwob", "webarena", "visualwebarena"]
+_Data = Annotated[
+    Path | None, Option(help="The benchmark's folder or task file. Default: the run's own screens, or the hub.")
+]
+_ARENAS = ("webarena", "visualwebarena")
+_OPTIONS_OF = {
+    ("zoom", "concurrency", "predictions", "partial"): get_args(_Benchmark),
+    ("mode", "memory", "marks", "max_steps", "only", "limit", "planner", "planner_model"): get_args(_Tasks),
+    ("seeds", "jobs"): ("tasks", "miniwob"),
+    ("scripted",): ("tasks",),
+    ("site", "judge", "judge_model"): _ARENAS,
+}
 
 
 def register(app: Typer) -> None:
@@ -32,7 +44,8 @@ def register(app: Typer) -> None:
 
 def evaluate(
     benchmark: Annotated[
-        _Benchmark | None, Argument(help="Default: heldout and, with a GPU, screenspot-v2 and screenspot-pro too.")
+        Literal[_Benchmark, _Tasks] | None,
+        Argument(help="Default: heldout; with a GPU, screenspot-v2 and -pro too; and tasks, if the model can act."),
     ] = None,
     data: _Data = None,
     model: ModelName = None,
@@ -44,11 +57,30 @@ def evaluate(
     concurrency: Annotated[int | None, Option(min=1, max=256, help="Screenshots asked at once. Default: 4.")] = None,
     predictions: Annotated[Path | None, Option(help="Saved answers, as JSON Lines.")] = None,
     partial: Annotated[bool, Option("--partial", help="Score only the items that the predictions answer.")] = False,
+    seeds: Annotated[int | None, Option(min=1, max=1000, help="For tasks (default: 1) and miniwob (5).")] = None,
+    mode: Annotated[list[str] | None, Option(help="hybrid (default), screenshot or tree. Repeat to compare.")] = None,
+    memory: Annotated[list[str] | None, Option(help="log (default), summary or skip-frame. Likewise.")] = None,
+    marks: Annotated[bool, Option("--marks", help="Number the controls on the screenshot.")] = False,
+    max_steps: Annotated[int | None, Option(min=1, help="In place of each task's own limit.")] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A task, a pattern such as click-*, or ids such as 0-49.")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, help="Only the first so many tasks.")] = None,
+    jobs: Annotated[int | None, Option(min=1, max=64, help="Tasks run at once. Default: 1.")] = None,
+    scripted: Annotated[bool, Option("--scripted", help="Check the harness with scripts, and no model.")] = False,
+    planner: PlannerUrl = None,
+    planner_model: PlannerModel = None,
+    site: Annotated[
+        list[str] | None, Option(metavar="NAME=URL", help="Where you host a site of WebArena's, such as SHOPPING.")
+    ] = None,
+    judge: Annotated[str | None, Option(help="An OpenAI-compatible server for WebArena's fuzzy matches.")] = None,
+    judge_model: Annotated[str | None, Option(help="Which of its models.")] = None,
     port: ServerPort = DEFAULT_PORT,
     out: Annotated[Path | None, Option(help="For the answers and the report. Default: under runs/eval/.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a model, an endpoint or saved predictions. A stopped run goes on when it is started again."""
+    """Score a model on grounding or on tasks. A stopped run goes on when it is started again."""
+    _refuse_foreign_options(benchmark, dict(locals()))
     from pointwright.cli import evaluation
     from pointwright.cli.eval_output import result_text
     from pointwright.eval.asking import CONCURRENCY
@@ -56,34 +88,69 @@ def evaluate(
 
     at_most_one(model=model, endpoint=endpoint, predictions=predictions)
     needs_endpoint(endpoint, dialect=dialect, served_name=served_name, max_pixels=max_pixels)
+
+    def find_subject() -> evaluation.Subject:
+        if not endpoint:
+            return evaluation.Subject.of_model(model, port)
+        grounder = Grounder.connect(endpoint, dialect=dialect, served_name=served_name, max_pixels=max_pixels)
+        return evaluation.Subject.of_endpoint(grounder)
+
+    if benchmark in get_args(_Tasks):
+        from pointwright.cli import task_evaluation, task_suites
+        from pointwright.cli.task_output import results_text
+        from pointwright.eval.tasks.results import summary_of
+
+        variants = task_evaluation.variants_of(mode, memory, marks=marks, max_steps=max_steps)
+        if benchmark in _ARENAS and len(variants) > 1:
+            raise PointwrightError("A run changes the sites. Give one mode and memory, and reset them before the next.")
+        if scripted and (data or model or endpoint or planner):
+            raise PointwrightError("--scripted runs the booking site's own solutions. Give it no model and no --data.")
+        decides = task_evaluation.Remote.of("planner", planner, planner_model)
+        judges = task_evaluation.Remote.of("judge", judge, judge_model)
+        suite = task_suites.load_suite(str(benchmark), data, seeds, site or [], judges and judges.connect())
+        suite = task_suites.sliced(suite, only or [], limit)
+        subject = find_subject() if model or endpoint or not (planner or scripted) else None
+        results, page = task_evaluation.evaluate(suite, variants, subject, endpoint, decides, out, jobs or 1)
+        show(summary_of(results) | {"report": str(page)}, results_text(results, page), as_json=as_json)
+        if not all(result.n for result in results):
+            raise Exit(1)
+        return
+    grounding = cast(_Benchmark, benchmark or "heldout")
     if predictions:
         if zoom is not None or concurrency:
             raise PointwrightError(
                 "--zoom and --concurrency say how to ask a model. Leave them out with --predictions."
             )
-        result, report = evaluation.evaluate_predictions(
-            benchmark or "heldout", data, predictions, out, partial=partial
-        )
+        result, report = evaluation.evaluate_predictions(grounding, data, predictions, out, partial=partial)
         value = result.model_dump(mode="json") | {"report": str(report), "predictions": str(predictions)}
         show(value, result_text(result, report), as_json=as_json)
         return
-    if endpoint:
-        grounder = Grounder.connect(endpoint, dialect=dialect, served_name=served_name, max_pixels=max_pixels)
-        subject = evaluation.Subject.of_endpoint(grounder)
-    else:
-        subject = evaluation.Subject.of_model(model, port)
-    names = [benchmark or "heldout"] if benchmark or data else evaluation.default_benchmarks(subject)
+    subject = find_subject()
+    names = [grounding] if benchmark or data else evaluation.default_benchmarks(subject)
+    tasks = not (benchmark or data) and evaluation.is_due_for_tasks(subject)
     values: list[dict[str, Any]] = []
     try:
-        for result, report in evaluation.evaluate(subject, names, data, out, zoom, concurrency or CONCURRENCY):
+        for scored, report in evaluation.evaluate(
+            subject, names, data, out, zoom, concurrency or CONCURRENCY, tasks=tasks
+        ):
             if not as_json:
-                print("\n" * bool(values) + result_text(result, report), flush=True)
-            values.append(result.model_dump(mode="json") | {"report": str(report)})
+                print("\n" * bool(values) + result_text(scored, report), flush=True)
+            values.append(scored.model_dump(mode="json") | {"report": str(report)})
     finally:
         if as_json and values:
             first, *others = values
             more = {} if benchmark else {"others": {each["benchmark"]: each for each in others}}
             show(first | more, "", as_json=True)
+
+
+def _refuse_foreign_options(benchmark: str | None, given: dict[str, Any]) -> None:
+    for options, benchmarks in _OPTIONS_OF.items():
+        for option in options:
+            is_given = given[option] is not None if option == "zoom" else given[option]
+            if is_given and (benchmark or "heldout") not in benchmarks:
+                raise PointwrightError(
+                    f"--{option.replace('_', '-')} is for {', '.join(benchmarks)}. Name one of those, or leave it out."
+                )
 
 
 def compare(
@@ -94,8 +161,14 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Test whether B is better than A, and list what it fixed and broke."""
-    from pointwright.cli.comparison import compare_saved
-    from pointwright.cli.eval_output import changes_text
+    from pointwright.cli.comparison import compare_saved, compare_tasks, holds_tasks
+    from pointwright.cli.eval_output import changes_text, task_changes_text
 
+    if holds_tasks(a) or holds_tasks(b):
+        if benchmark or data:
+            raise PointwrightError("--benchmark and --data are for grounding, and these are tasks. Leave them out.")
+        paired = compare_tasks(a, b)
+        show({"a": str(a), "b": str(b)} | paired.model_dump(), task_changes_text(paired, a, b), as_json=as_json)
+        return
     changes = compare_saved(a, b, benchmark, data)
     show({"a": str(a), "b": str(b)} | changes.model_dump(mode="json"), changes_text(changes, a, b), as_json=as_json)

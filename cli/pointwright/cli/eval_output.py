@@ -2,17 +2,22 @@
 
 from pathlib import Path
 
+from pointwright.agent.person import printable
 from pointwright.cli.output import columns, score_line, table
+from pointwright.cli.task_output import results_text
 from pointwright.eval.changes import ChangedItem, Changes
 from pointwright.eval.results import Result
-from pointwright.eval.summary import facts, group_table
+from pointwright.eval.summary import facts, group_table, points
+from pointwright.eval.tasks.results import TaskChanges, TaskResult
 from pointwright.scoring import Paired, Score
 
 _ITEMS_LISTED = 20
 _SIGNIFICANT = 0.05
 
 
-def result_text(result: Result, report: Path) -> str:
+def result_text(result: Result | TaskResult, report: Path) -> str:
+    if isinstance(result, TaskResult):
+        return results_text([result], report)
     headline = [f"{result.benchmark}  {score_line(result.model_dump())}", *result.notes]
     groups = group_table(result)
     rows = [[group, *map(_cell, scores)] for group, scores in groups.rows.items()]
@@ -24,22 +29,12 @@ def result_text(result: Result, report: Path) -> str:
 
 
 def changes_text(changes: Changes, a: Path, b: Path) -> str:
-    if changes.p_value < _SIGNIFICANT:
-        verdict = "B is better" if changes.difference > 0 else "B is worse"
-    else:
-        verdict = "chance could explain this"
     left_out = f"; {changes.unanswered:,} more have no answer" if changes.unanswered else ""
-    head = {
-        changes.benchmark: f"{changes.n:,} items{left_out}",
-        "A": f"{changes.correct[0] / changes.n:.1%}  {a}",
-        "B": f"{changes.correct[1] / changes.n:.1%}  {b}",
-        "B - A, points": f"{_difference(changes)}: {changes.fixed:,} fixed, {changes.broken:,} broken",
-        "McNemar, exact": f"p = {changes.p_value:.2g}, so {verdict}",
-    }
+    head = {changes.benchmark: f"{changes.n:,} items{left_out}", **_paired_rows(changes, a, b)}
     rows = [
         [
             *(name, f"{each.n:,}", *(f"{correct / each.n:6.1%}" for correct in each.correct)),
-            *(f"{each.fixed:,}", f"{each.broken:,}", _difference(each), f"{each.p_value:.2g}"),
+            *(f"{each.fixed:,}", f"{each.broken:,}", points(each), f"{each.p_value:.2g}"),
         ]
         for name, each in changes.groups.items()
     ]
@@ -48,16 +43,32 @@ def changes_text(changes: Changes, a: Path, b: Path) -> str:
     return "\n\n".join(filter(None, [table(head), groups, *lists]))
 
 
+def task_changes_text(changes: TaskChanges, a: Path, b: Path) -> str:
+    rows = {"judged in both": f"{changes.n:,} runs", **_paired_rows(changes, a, b)}
+    for title, cases in [("fixed in B", changes.fixed_cases), ("broken in B", changes.broken_cases)]:
+        listed = ", ".join(f"{printable(task)} (seed {seed})" for task, seed in cases[:_ITEMS_LISTED])
+        rows[title] = (listed or "none") + "; --json has all" * (len(cases) > _ITEMS_LISTED)
+    return table(rows)
+
+
+def _paired_rows(paired: Paired, a: Path, b: Path) -> dict[str, str]:
+    if paired.p_value < _SIGNIFICANT:
+        verdict = "B is better" if paired.difference > 0 else "B is worse"
+    else:
+        verdict = "chance could explain this"
+    return {
+        "A": f"{paired.correct[0] / paired.n:.1%}  {a}",
+        "B": f"{paired.correct[1] / paired.n:.1%}  {b}",
+        "B - A, points": f"{points(paired)}: {paired.fixed:,} fixed, {paired.broken:,} broken",
+        "McNemar, exact": f"p = {paired.p_value:.2g}, so {verdict}",
+    }
+
+
 def _cell(score: Score | None) -> str:
     if score is None:
         return "     -"
     low, high = score.interval
     return f"{score.accuracy:6.1%} of {score.n:,} ({low * 100:.1f} to {high * 100:.1f})"
-
-
-def _difference(paired: Paired) -> str:
-    low, high = paired.interval
-    return f"{paired.difference * 100:+.1f} ({low * 100:+.1f} to {high * 100:+.1f})"
 
 
 def _listed(title: str, items: list[ChangedItem]) -> str:

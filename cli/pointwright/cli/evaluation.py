@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from pointwright.cli import runs
-from pointwright.cli.runs import Run
+from pointwright.cli.runs import EVALS, REPORT, RESULT, Run
 from pointwright.cli.servers import find_model, grounder_for
+from pointwright.cli.task_scoring import chromium_fault, score_booking
+from pointwright.cli.task_suites import TASKS
 from pointwright.cli.trained_on import refuse_trained_on
 from pointwright.config import validate
 from pointwright.data.benchmarks import Benchmark
@@ -18,15 +20,15 @@ from pointwright.eval.catalog import OWN_BENCHMARKS, BenchmarkName, load_benchma
 from pointwright.eval.predictions import Source, read_predictions, write_predictions
 from pointwright.eval.report import Comparison, Scored, write_report
 from pointwright.eval.results import Result, score
-from pointwright.files import is_vacant, keep_private, read_json, write_json
+from pointwright.eval.tasks.results import TaskResult
+from pointwright.files import keep_private, read_json, write_json
 from pointwright.grounding import Grounder
 from pointwright.hardware import find_gpu
 from pointwright.manifest import MANIFEST_NAME, Manifest
 from pointwright.models import Identity
 from pointwright.progress import say
 
-PREDICTIONS, RESULT, _REPORT = "predictions.jsonl", "result.json", "report.html"
-_EVALS = runs.RUNS / "eval"
+PREDICTIONS = "predictions.jsonl"
 _FOR_A_GPU: list[BenchmarkName] = ["screenspot-v2", "screenspot-pro"]
 
 
@@ -58,6 +60,20 @@ def default_benchmarks(subject: Subject) -> list[BenchmarkName]:
     return names
 
 
+def is_due_for_tasks(subject: Subject) -> bool:
+    """A model that never saw an episode would only wander up to each task's limit, which takes long on a CPU."""
+    is_trained = subject.manifest and subject.manifest.decisions
+    if not (is_trained or (subject.identity.weights_sha256 and find_gpu())):
+        say(
+            "The ten tasks are left out, since this model is not known to be trained on an agent's episodes. "
+            "`make eval BENCHMARK=tasks` runs them all the same."
+        )
+        return False
+    if fault := chromium_fault():
+        say(f"The ten tasks are left out. {fault}")
+    return not fault
+
+
 def evaluate(
     subject: Subject,
     names: Sequence[BenchmarkName],
@@ -65,7 +81,9 @@ def evaluate(
     out: Path | None,
     zoom: bool | None,
     concurrency: int,
-) -> Iterator[tuple[Result, Path]]:
+    *,
+    tasks: bool = False,
+) -> Iterator[tuple[Result | TaskResult, Path]]:
     """Each result and its report, once they are saved. Benchmarks after the first get subfolders.
 
     One of those that cannot be loaded is an error only after the rest are scored.
@@ -87,7 +105,8 @@ def evaluate(
         return _save(folder, Comparison(benchmark, sides), subject.manifest)
 
     first, failures = load(names[0]), {}
-    with _claim(Source.of(first, subject.identity, zoom), names[1:], out) as folder, subject.start() as grounder:
+    others = [*names[1:], *[TASKS] * tasks]
+    with _claim(Source.of(first, subject.identity, zoom), others, out) as folder, subject.start() as grounder:
         yield run(first, folder)
         for name in names[1:]:
             try:
@@ -96,6 +115,8 @@ def evaluate(
                 failures[name] = error
             else:
                 yield run(benchmark, folder / name)
+        if tasks:
+            yield score_booking(grounder, 1, folder / TASKS), folder / TASKS / REPORT
     if failures:
         raise PointwrightError(
             f"No score for {' and '.join(failures)}: {next(iter(failures.values()))} The other scores are in "
@@ -109,7 +130,7 @@ def evaluate_predictions(
     benchmark = load_benchmark(name, data or _announced(data_of_answers(name, path)), with_images=False)
     answers = read_predictions(path, benchmark)
     result = score(benchmark, answers, None, partial=partial)
-    with runs.claim_folder(_EVALS / benchmark.name, out) as folder:
+    with runs.claim_folder(EVALS / benchmark.name, out) as folder:
         if benchmark.private:
             keep_private(folder)
         answers.source = Source.of_copy(benchmark, answers.source)  # With a copy, the folder can be compared.
@@ -156,19 +177,15 @@ def _claim(source: Source, others: Sequence[str], out: Path | None) -> AbstractC
             f"{out} holds an unfinished evaluation that differs in its {', '.join(changed)}, and answers are never "
             "mixed. Repeat the command that began it, or choose another --out."
         )
-    # An earlier folder may have been deleted, and its free name must not win over a begun one.
-    folders = [_EVALS / source.benchmark, *_EVALS.glob(f"{source.benchmark}-[0-9]*")]
-    begun = (folder for folder in sorted(folders) if differences(folder) == [])
-    first = next(begun, _EVALS / source.benchmark)
-    return runs.claim_folder(first, out, lambda folder: differences(folder) == [] or is_vacant(folder))
+    return runs.claim_evaluation(source.benchmark, out, lambda folder: differences(folder) == [])
 
 
 def _save(folder: Path, comparison: Comparison, manifest: Manifest | None) -> tuple[Result, Path]:
     """The result goes last, since it marks the evaluation as finished."""
     *_, last = comparison.sides.values()
-    write_report(folder / _REPORT, [comparison], manifest)
+    write_report(folder / REPORT, [comparison], manifest)
     write_json(folder / RESULT, last.result.model_dump(mode="json"))
-    return last.result, folder / _REPORT
+    return last.result, folder / REPORT
 
 
 def _run_of(model: Identity) -> Run | None:

@@ -14,6 +14,8 @@ def show(value: object, text: str, *, as_json: bool) -> None:
 
 
 def score_line(score: Mapping[str, Any]) -> str:
+    if not score["n"]:
+        return "no run could be judged"
     low, high = score["interval"]
     return f"{score['accuracy']:6.1%}  {score['correct']:,} of {score['n']:,}  (95% interval {low:.1%} to {high:.1%})"
 

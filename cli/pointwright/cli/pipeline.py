@@ -8,16 +8,21 @@ from typing import Any
 from pointwright.cli import runs
 from pointwright.cli.preflight import check_machine
 from pointwright.cli.preparation import bytes_to_make, prepare_data
-from pointwright.cli.recipes import Recipe, load_recipe
+from pointwright.cli.recipes import EvalSettings, Recipe, load_recipe
 from pointwright.cli.rehearsal import rehearse_if_due
 from pointwright.cli.runs import Run
+from pointwright.cli.task_scoring import score_booking
+from pointwright.cli.task_suites import TASKS
 from pointwright.data.benchmarks import Benchmark
 from pointwright.eval.asking import ask
-from pointwright.eval.report import Comparison, Scored, write_report
+from pointwright.eval.report import Attempted, Comparison, Scored, write_report
 from pointwright.eval.results import score
 from pointwright.files import write_json
 from pointwright.grounding import Grounder
+from pointwright.hardware import find_gpu
 from pointwright.models import Model, resolve_model
+
+_TASKS_AT_ONCE_ON_A_GPU = 4
 
 
 def train_recipe(name: str, overrides: Sequence[str], out: Path | None) -> Run:
@@ -27,23 +32,26 @@ def train_recipe(name: str, overrides: Sequence[str], out: Path | None) -> Run:
 
 
 def run_recipe(name: str, overrides: Sequence[str], out: Path | None, *, remember: bool) -> tuple[Run, dict[str, Any]]:
-    with _trained(name, overrides, out, scoring=True) as (run, base, benchmarks, zoom):
+    with _trained(name, overrides, out, scoring=True) as (run, base, benchmarks, settings):
         if remember:
             runs.remember(run)
         tuned = resolve_model(run.model)
-        sides = {
-            side: _serve_and_score(model, benchmarks, run, side, zoom)
-            for side, model in [("base", base), ("tuned", tuned)]
-        }
+        sides, tasks = {}, {}
+        for side, model in [("base", base), ("tuned", tuned)]:
+            sides[side], attempted = _serve_and_score(model, benchmarks, run, side, settings)
+            if attempted:
+                tasks[side] = attempted
         comparisons = [
             Comparison(benchmark, {side: scored[benchmark.name] for side, scored in sides.items()})
             for benchmark in benchmarks
         ]
-        write_report(run.folder / "report.html", comparisons, tuned.manifest)
+        write_report(run.folder / "report.html", comparisons, tuned.manifest, tasks)
         report = {
             side: {benchmark: each.result.model_dump(mode="json") for benchmark, each in scored.items()}
             for side, scored in sides.items()
         }
+        for side, attempted in tasks.items():
+            report[side][TASKS] = attempted.result.model_dump(mode="json")
         write_json(run.report, report)
     return run, report
 
@@ -51,7 +59,7 @@ def run_recipe(name: str, overrides: Sequence[str], out: Path | None, *, remembe
 @contextmanager
 def _trained(
     name: str, overrides: Sequence[str], out: Path | None, *, scoring: bool
-) -> Iterator[tuple[Run, Model, list[Benchmark], bool | None]]:
+) -> Iterator[tuple[Run, Model, list[Benchmark], EvalSettings]]:
     """A claimed run that has its model. Under a launcher, processes other than the first only train, and end here."""
     name, recipe = load_recipe(name, overrides)
     check_machine(training=True, serving=scoring)
@@ -78,7 +86,7 @@ def _trained(
                 train(base, mixture, recipe.train, run.model, run.folder, crew)
         if not crew.leads:
             raise SystemExit
-        yield run, base, benchmarks, recipe.eval.zoom
+        yield run, base, benchmarks, recipe.eval
 
 
 def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
@@ -91,14 +99,17 @@ def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
 
 
 def _serve_and_score(
-    model: Model, benchmarks: Sequence[Benchmark], run: Run, side: str, zoom: bool | None
-) -> dict[str, Scored]:
+    model: Model, benchmarks: Sequence[Benchmark], run: Run, side: str, settings: EvalSettings
+) -> tuple[dict[str, Scored], Attempted | None]:
     from pointwright.serve.server import serving
 
     scored = {}
     with serving(model) as server:
         grounder = Grounder.connect(server.url)
         for benchmark in benchmarks:
-            answers = ask(grounder, benchmark, run.predictions(side, benchmark.name), zoom=zoom)
+            answers = ask(grounder, benchmark, run.predictions(side, benchmark.name), zoom=settings.zoom)
             scored[benchmark.name] = Scored(score(benchmark, answers, grounder.identity), answers)
-    return scored
+        if not settings.task_seeds:
+            return scored, None
+        jobs = _TASKS_AT_ONCE_ON_A_GPU if find_gpu() else 1
+        return scored, Attempted(score_booking(grounder, settings.task_seeds, run.tasks(side), jobs), run.tasks(side))

@@ -17,6 +17,7 @@ from pointwright.cli.preparation import prepare_data
 from pointwright.cli.recipes import Recipe
 from pointwright.cli.runs import Run
 from pointwright.config import load_settings
+from pointwright.data.episodes import Episodes, holds_episodes
 from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
 from pointwright.files import read_text, write_json, write_text
@@ -29,9 +30,11 @@ from pointwright.serve.vllm_memory import weights_gib
 from pointwright.train.settings import ADJUSTABLE
 
 _STEPS = 3
+_EPISODES = 1
 _LONG_MINUTES = 20
 _GPU_FLOPS = 1e14
 _SCREENS_OF_A_CRAWL = 500  # How many it gives is not known before it is made.
+_STEPS_OF_AN_EPISODE = 10
 _FAILURE = "failure.txt"
 
 
@@ -45,7 +48,7 @@ def rehearse_if_due(recipe: Recipe, base: Model, run: Run) -> None:
     if done or not is_wanted(recipe, base):
         return
     check_machine(training=True, serving=True)
-    say(f"Rehearsing {_STEPS} steps, the merge and serving, so that a broken link shows now. rehearse=false skips it.")
+    say("Rehearsing a few steps, the merge and serving, so that a broken link shows now. rehearse=false skips it.")
     folder.mkdir(mode=0o700)
     try:
         write_json(Run(folder).recipe, _shortened(recipe, base).model_dump(mode="json"))
@@ -65,7 +68,8 @@ def is_wanted(recipe: Recipe, base: Model) -> bool:
 def _rough_minutes(recipe: Recipe, base: Model) -> float:
     """As if every screen were of the largest size. A weight takes two bytes, and six operations a token."""
     data, train = recipe.data, recipe.train
-    screens = data.screens + sum(len(Dataset(each.path)) for each in data.mix) + _SCREENS_OF_A_CRAWL * bool(data.from_)
+    mixed = sum(len(Episodes(each.path) if holds_episodes(each.path) else Dataset(each.path)) for each in data.mix)
+    screens = data.screens + mixed + _SCREENS_OF_A_CRAWL * bool(data.from_) + _STEPS_OF_AN_EPISODE * data.demonstrations
     minutes = 3 * weights_gib(base) * GIB * base.max_tokens * screens * train.epochs / _GPU_FLOPS / 60
     return min(minutes, train.minutes or minutes)
 
@@ -73,13 +77,14 @@ def _rough_minutes(recipe: Recipe, base: Model) -> float:
 def _shortened(recipe: Recipe, base: Model) -> Recipe:
     """Without validation, the weights that are merged are the tuned ones. The user's application is left alone."""
     data = {"screens": 2 * _STEPS, "validation_screens": 0, "heldout_screens": 1, "from_": None}
+    data["demonstrations"] = min(recipe.data.demonstrations, _EPISODES)
     train = {"epochs": 1, "minutes": None, "screens_per_step": 2}
     benchmarks = ("heldout", *(name for name in recipe.eval.benchmarks if name not in ("heldout", "app")))
     changes = {
         "model": recipe.model.model_copy(update={"revision": base.revision}),
         "data": recipe.data.model_copy(update=data),
         "train": recipe.train.model_copy(update=train),
-        "eval": recipe.eval.model_copy(update={"benchmarks": benchmarks}),
+        "eval": recipe.eval.model_copy(update={"benchmarks": benchmarks, "task_seeds": 0}),
     }
     return recipe.model_copy(update=changes)
 
@@ -106,9 +111,10 @@ def _rehearse(run: Run) -> None:
     from pointwright.train.loop import train
 
     recipe = load_settings(Recipe, run.recipe)
-    # This also tries the paths of the user's datasets and benchmarks. Only the mock screens, the last, are used.
+    # This also tries the paths of the user's datasets and benchmarks. Only what is made here is used.
     mixture, _ = prepare_data(recipe, run)
-    train(recipe.model.resolve(), mixture[-1:], recipe.train, run.model, run.folder)
+    made = [each for each in mixture if each.dataset.folder.resolve().is_relative_to(run.folder.resolve())]
+    train(recipe.model.resolve(), made, recipe.train, run.model, run.folder)
     tuned = resolve_model(run.model)
     with serving(tuned) as server:
         probes = ask_endpoint(server.url, Grounder.connect(server.url), tuned)

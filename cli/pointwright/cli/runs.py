@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from pointwright.files import is_vacant, read_text, write_text
 from pointwright.progress import say
 
 RUNS = Path("runs")
+EVALS = RUNS / "eval"
+RESULT, REPORT = "result.json", "report.html"  # In an evaluation's folder.
 _LAST_TRAINED = RUNS / "last-trained.txt"
 
 
@@ -38,6 +40,9 @@ class Run:
 
     def data(self, split: str) -> Path:
         return self.folder / "data" / split
+
+    def tasks(self, side: str) -> Path:
+        return self.folder / "tasks" / side
 
     def predictions(self, side: str, benchmark: str) -> Path:
         return self.folder / "predictions" / f"{side}-{benchmark}.jsonl"
@@ -64,6 +69,14 @@ def claim_folder(name: Path, out: Path | None, usable: Callable[[Path], bool] = 
             yield folder
         return
     raise PointwrightError(f"{out} is in use or holds earlier work, which is never overwritten. Choose another --out.")
+
+
+def claim_evaluation(name: str, out: Path | None, is_begun: Callable[[Path], bool]) -> AbstractContextManager[Path]:
+    """The folder of the same evaluation, if one was begun, or else an empty one."""
+    # An earlier folder may have been deleted, and its free name must not win over a begun one.
+    folders = sorted([EVALS / name, *EVALS.glob(f"{name}-[0-9]*")])
+    first = out or next(filter(is_begun, folders), EVALS / name)
+    return claim_folder(first, out, lambda folder: is_begun(folder) or is_vacant(folder))
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pointwright.dialects.base import LEAST_VISIBLE
 from pointwright.eval.results import Rate, Result
-from pointwright.scoring import Score
+from pointwright.models import Identity
+from pointwright.scoring import Paired, Score
 
 _LEADERBOARD_ORDER = (
     *("mobile", "desktop", "web"),
@@ -66,10 +67,19 @@ def facts(result: Result) -> dict[str, str]:
     if result.coverage:
         meanings = {True: "calibrated", False: "not calibrated, so it only ranks answers", None: "as saved"}
         rows["confidence"] = meanings[result.calibrated]
-    if model := result.model:
-        weights = f"weights {model.weights_sha256[:12]}" if model.weights_sha256 else "weights unknown"
-        rows["model"] = f"{model.name} ({weights}, {model.dialect}, at most {model.max_pixels:,} pixels)"
+    if result.model:
+        rows["model"] = model_line(result.model)
     return rows
+
+
+def model_line(model: Identity) -> str:
+    weights = f"weights {model.weights_sha256[:12]}" if model.weights_sha256 else "weights unknown"
+    return f"{model.name} ({weights}, {model.dialect}, at most {model.max_pixels:,} pixels)"
+
+
+def points(paired: Paired) -> str:
+    low, high = paired.interval
+    return f"{paired.difference * 100:+.1f} ({low * 100:+.1f} to {high * 100:+.1f})"
 
 
 def _rate(rate: Rate, kind: str) -> str:
