@@ -1,12 +1,16 @@
 """Every attention route against one dense mask in double precision."""
 
+import copy
+import math
+
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import scaled_dot_product_attention
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
 from pointwright.vlm import cpu
 from pointwright.vlm.attention import PREFIX, Sight, shared_prefix_attention
@@ -43,6 +47,7 @@ def dense(tensors, shapes):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(2, 600), st.lists(st.integers(1, 40), min_size=1)), min_size=1, max_size=3))
+@example([(600, [300, 1, 128, 517]), (64, [97]), (5, [31, 260])])
 def test_outputs_and_gradients_equal_a_dense_mask(dtype, tolerance, shapes):
     torch.manual_seed(0)
     sights = [sight_of(*shape) for shape in shapes]
@@ -52,6 +57,39 @@ def test_outputs_and_gradients_equal_a_dense_mask(dtype, tolerance, shapes):
     sides = ([out, *torch.autograd.grad((out * pull).sum(), tensors)] for out in (ours, expected))
     for got, wanted in zip(*sides, strict=True):
         assert (got - wanted).norm() < tolerance * wanted.norm()
+
+
+def test_long_branches_on_a_cpu_cost_nothing_for_pairs_of_them_and_come_in_few_shapes():
+    def matmuls(branches):
+        sights, shapes = [sight_of(600, branches)], []
+
+        class Recorder(TorchDispatchMode):
+            def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+                if operator is torch.ops.aten.bmm.default:
+                    shapes.append((*args[0].shape, args[1].shape[-1]))
+                return operator(*args, **kwargs or {})
+
+        with Recorder():
+            attend(inputs(sights, dtype=torch.bfloat16), sights)
+        return shapes
+
+    one, two, six = (sum(map(math.prod, matmuls([400] * count))) for count in (1, 2, 6))
+    assert six - one == 5 * (two - one) > 0
+    assert matmuls([390, 500]) == matmuls([401, 511])
+
+
+def test_the_light_norm_equals_transformers_own():
+    torch.manual_seed(0)
+    light = LlamaRMSNorm(64).requires_grad_(False).bfloat16()
+    light.weight.normal_()
+    exact = copy.deepcopy(light).float()
+    cpu.lighten_frozen_norms(light)
+    hidden = (torch.randn(9, 64) * torch.logspace(-4, 4, 9)[:, None]).bfloat16().requires_grad_()
+    outputs = light(hidden), exact(hidden.float())
+    pull = outputs[1].detach() + torch.randn(9, 64)
+    assert "FrozenNorm" in outputs[0].grad_fn.name()
+    for got, wanted in zip(*([out, *torch.autograd.grad((out * pull).sum(), hidden)] for out in outputs), strict=True):
+        assert ((got - wanted).norm(dim=1) < 2e-2 * wanted.norm(dim=1)).all()
 
 
 def test_the_gpu_kernels_take_a_4k_batch_and_nothing_grows_with_its_square():

@@ -70,9 +70,13 @@ def shared_prefix_attention(
 
 
 def _attend(query_1HQD: Tensor, key_1GKD: Tensor, value_1GKD: Tensor, sight: Sight, scale: float) -> Tensor:
+    is_whole = sight.prefix_queries > 0 and sight.queries == len(sight.owners)
+    if is_whole and cpu.prefers_branchwise(key_1GKD, sight.prefix_queries, sight.branch_queries):
+        lengths = [sight.prefix_queries, *sight.branch_queries]
+        return cpu.branchwise_attention(query_1HQD, key_1GKD, value_1GKD, lengths, scale)
     if cpu.prefers_matmuls(key_1GKD):
         return cpu.causal_attention(query_1HQD, key_1GKD, value_1GKD, sight.bias_QK, scale)
-    if sight.prefix_queries and sight.queries == len(sight.owners):
+    if is_whole:
         output_1HQD: Tensor = TreeAttention.apply(query_1HQD, key_1GKD, value_1GKD, sight.branches, scale)
         return output_1HQD
     # Decoding: a few queries, whose keys lie scattered in the cache. Masked CUDA kernels lack grouped queries,

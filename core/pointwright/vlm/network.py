@@ -82,6 +82,7 @@ class Network:
         self._rounds_lengths = self.device.type == "cpu" and module.dtype == torch.bfloat16
         if self.device.type == "cpu":
             cpu.keep_freed_memory()
+            cpu.lighten_frozen_norms(module)
             if module.dtype == torch.bfloat16 == fastest_dtype(self.device):
                 cpu.fuse_tower_gelu(module)
 

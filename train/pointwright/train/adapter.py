@@ -82,7 +82,10 @@ def _lora_forward(layer: Any, inputs: Tensor) -> Tensor:
     down, up = (part["default"].weight.to(inputs.dtype) for part in (layer.lora_A, layer.lora_B))
     rows_ND = inputs.flatten(0, -2)
     low_NR = rows_ND @ down.T * layer.scaling["default"]
-    return torch.addmm(layer.base_layer(rows_ND), low_NR, up.T).view(*inputs.shape[:-1], -1)
+    output_NE = layer.base_layer(rows_ND)
+    add = output_NE.addmm_ if type(layer.base_layer) is torch.nn.Linear else output_NE.addmm  # 4 bits give a view.
+    summed_NE: Tensor = add(low_NR, up.T)
+    return summed_NE.view(*inputs.shape[:-1], -1)
 
 
 def _import_bitsandbytes_offline() -> None:

@@ -4,6 +4,7 @@ import gc
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from pointwright.train.monitor import monitor
 from pointwright.train.plan import Plan
 from pointwright.train.settings import TrainSettings
 from pointwright.train.validation import Examiner
+from pointwright.vlm.cpu import keeping_all_memory
 from pointwright.vlm.device import pick_device
 
 _WARMUP_SHARE, _DECAY_SHARE = 0.03, 0.4
@@ -95,6 +97,7 @@ class _Run:
             learner.adapter.restore(self._resumed.weights)
             learner.optimizer.load_state_dict(self._resumed.optimizer)
         with (
+            keeping_all_memory() if self._device.type == "cpu" else nullcontext(),
             Feed(network, FeatureCache(self.features, self._cache_bytes, crew.size), self._base.max_tokens) as feed,
             monitor(self._logs if crew.leads else None, history, settings, plan.steps, self._done()) as watch,
         ):
