@@ -40,6 +40,12 @@ def test_only_long_gpu_runs_are_rehearsed(tiny_smol, tmp_path, fake_nvidia_smi, 
     assert rehearsal.is_wanted(recipe, base) == (wanted and bool(rehearsal.find_spec("vllm")))
 
 
+def test_a_rehearsal_records_one_episode_and_scores_no_task(tiny_smol):
+    recipe = load_recipe("gpu", ["data.demonstrations=500", "eval.task_seeds=5"])[1]
+    short = rehearsal._shortened(recipe, resolve_model(tiny_smol))
+    assert (short.data.demonstrations, short.data.validation_demonstrations, short.eval.task_seeds) == (1, 0, 0)
+
+
 def test_the_key_does_not_make_another_run():
     assert load_recipe("gpu", ["rehearse=false"])[1].differences(load_recipe("gpu")[1]) == []
     with pytest.raises(PointwrightError, match="auto, true and false"):

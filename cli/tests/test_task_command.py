@@ -2,17 +2,22 @@
 
 import json
 import threading
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from pointwright.chat import Reply
 from pointwright.cli import evaluation
 from pointwright.cli.comparison import compare_tasks
 from pointwright.cli.eval_commands import evaluate
 from pointwright.cli.task_suites import sliced, without_password
+from pointwright.data.booking import cases
 from pointwright.data.trials import Case
 from pointwright.errors import PointwrightError
 from pointwright.eval.tasks.records import Suite
+from pointwright.examples import Answer
+from pointwright.grounding import Grounder
 from pointwright.manifest import Manifest
 from pointwright.models import Identity
 
@@ -72,13 +77,13 @@ def test_modes_are_compared_and_finished_ones_are_reused(cli, site, planner, tmp
 
 
 def test_the_booking_site_goes_on_with_more_seeds(tmp_path, capsys):
-    def cases(seeds):
+    def runs(seeds):
         evaluate("tasks", only=["confirm-email"], scripted=True, seeds=seeds, out=tmp_path, as_json=True)
         result = json.loads(capsys.readouterr().out)
         assert (result["correct"], result["model"], "no model's result" in result["notes"][0]) == (seeds, None, True)
         return result["cases"]
 
-    assert cases(1) == cases(2)[:1]
+    assert runs(1) == runs(2)[:1]
 
 
 def test_a_model_that_acts_gets_the_ten_tasks_by_default(tmp_path, monkeypatch, capsys):
@@ -91,6 +96,26 @@ def test_a_model_that_acts_gets_the_ten_tasks_by_default(tmp_path, monkeypatch, 
     monkeypatch.setenv("POINTWRIGHT_CHROMIUM", str(tmp_path / "missing"))
     assert not evaluation.is_due_for_tasks(subject(9))
     assert "left out. Chromium does not start" in capsys.readouterr().err
+
+
+class Boaster(Grounder):
+    identity = Identity(name="boaster", weights_sha256="0", dialect="smolvlm", max_pixels=512 * 512)
+
+    def chat(self, chat, sampling):
+        return Reply(done("All done"), [], 0, False)
+
+    def locate_all(self, image, instructions, *, zoom=None):
+        return [Answer("absent") for _ in instructions]
+
+
+def test_tasks_follow_grounding_and_a_claim_of_success_fails(screens, tmp_path, monkeypatch):
+    monkeypatch.setattr(cases, "TASKS", {"tokyo": cases.TASKS["tokyo"]})
+    subject = evaluation.Subject(Boaster.identity, None, None, lambda: nullcontext(Boaster()))
+    (clicks, _), (tasks, page) = evaluation.evaluate(
+        subject, ["heldout"], screens.folder, tmp_path, False, 1, tasks=True
+    )
+    assert (clicks.benchmark, tasks.causes, tasks.model) == ("heldout", {"done": 1}, Boaster.identity)
+    assert (page, "Wrongly said that it was done" in page.read_text()) == (tmp_path / "tasks/report.html", True)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from pointwright.eval.tasks.records import Attempt, Models, Suite, Variant
 from pointwright.eval.tasks.results import changes, score
 from pointwright.eval.tasks.running import run_cases
 from pointwright.eval.tasks.store import Player, Source, Store
+from pointwright.grounding.direct import EngineGrounder
 from pointwright.models import Identity
 from pointwright.scoring import wilson
 
@@ -106,6 +107,13 @@ def test_runs_are_kept_apart_and_a_stopped_evaluation_goes_on(case, tmp_path, mo
     assert "Alpha" in (tmp_path / "out" / attempts[0].trace).read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["AGENTS.md", "out"]
     assert "remembered" not in capfd.readouterr().err
+
+
+def test_a_blank_description_is_the_models_failure_and_stops_nothing(case, tmp_path):
+    planner = ByGoal(Blank=[{"action": "click", "element_desc": " "}])
+    suite = Suite("mine", [case("Blank", lambda _: Verdict(False, "Half a pair: \ud800"))])
+    (made,) = run_cases(suite, Variant(), Models(EngineGrounder(None, None, None), planner), Store(tmp_path))
+    assert (made.outcome, made.why, "is blank" in planner.prompts[-1]) == ("failed", "Half a pair: ?", True)
 
 
 def test_cases_run_at_once_and_keep_their_order(tmp_path):

@@ -107,6 +107,8 @@ def _grounded(action: Action, look: Callable[[], Observation], grounder: Grounde
         return action
     if grounder is None:
         raise Refusal("BAD_ACTION", "An element_desc needs a grounder. Give one, or use a ref or a point.")
+    if not all(map(str.strip, wanted)):
+        raise Refusal("BAD_ACTION", "The element_desc is blank. Describe the target.")
     answers = dict(zip(wanted, grounder.locate_all(look().png, wanted), strict=True))
 
     def placed(target: _Target) -> _Target:

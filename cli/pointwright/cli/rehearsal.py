@@ -77,7 +77,7 @@ def _rough_minutes(recipe: Recipe, base: Model) -> float:
 def _shortened(recipe: Recipe, base: Model) -> Recipe:
     """Without validation, the weights that are merged are the tuned ones. The user's application is left alone."""
     data = {"screens": 2 * _STEPS, "validation_screens": 0, "heldout_screens": 1, "from_": None}
-    data["demonstrations"] = min(recipe.data.demonstrations, _EPISODES)
+    data |= {"demonstrations": min(recipe.data.demonstrations, _EPISODES), "validation_demonstrations": 0}
     train = {"epochs": 1, "minutes": None, "screens_per_step": 2}
     benchmarks = ("heldout", *(name for name in recipe.eval.benchmarks if name not in ("heldout", "app")))
     changes = {

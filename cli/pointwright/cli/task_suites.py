@@ -38,7 +38,7 @@ def load_suite(name: str, data: Path | None, seeds: int | None, sites: Sequence[
 def booking_suite(seeds: int) -> Suite:
     from pointwright.data.booking.cases import booking_cases
 
-    note = "Demonstrations are recorded on this site too, so for a model trained on them it is no unseen site."
+    note = "The booking site is in the training distribution of any model that was tuned on its demonstrations."
     return Suite(TASKS, booking_cases(seeds), {TASK_SET: "the booking site"}, [note])
 
 

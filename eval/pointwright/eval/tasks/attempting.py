@@ -20,7 +20,7 @@ from pointwright.eval.tasks.records import Attempt, Models, Variant
 from pointwright.eval.tasks.store import Store
 from pointwright.progress import hushed
 
-_LONGEST_WHY = 1000
+_LONGEST_TEXT = 2000
 
 
 class _Watched:
@@ -46,7 +46,7 @@ def attempt(case: Case, variant: Variant, models: Models, store: Store, stop: Ev
         try:
             trial = stack.enter_context(case.stage())
         except (Unjudgeable, SurfaceLost) as error:
-            return Attempt(outcome="unjudged", why=str(error)[:_LONGEST_WHY], **fields)
+            return Attempt(outcome="unjudged", why=_storable(str(error)), **fields)
         result, hide = _work(trial, variant, models, store, stop), trial.browser.secrets.hide
         fields["outcome"], why = _judge(trial, result)
     with Traces(store.traces) as traces:
@@ -54,7 +54,7 @@ def attempt(case: Case, variant: Variant, models: Models, store: Store, stop: Ev
         write_page(traces, traces.find(result.run), store.folder / page)
         if fields["outcome"] == "failed":
             why = f"{why} {_held_back(traces.steps(result.run))}".strip()
-    return Attempt(why=hide(why)[:_LONGEST_WHY], goal=hide(trial.goal), run=result, trace=page, **fields)
+    return Attempt(why=_storable(hide(why)), goal=_storable(hide(trial.goal)), run=result, trace=page, **fields)
 
 
 def _work(trial: Trial, variant: Variant, models: Models, store: Store, stop: Event) -> Result:
@@ -84,6 +84,11 @@ def _judge(trial: Trial, result: Result) -> tuple[str, str]:
     except (Unjudgeable, SurfaceLost) as error:
         return "unjudged", str(error)
     return "passed" if verdict.passed else "failed", verdict.why
+
+
+def _storable(text: str) -> str:
+    """A page's text can hold half of a surrogate pair."""
+    return text[:_LONGEST_TEXT].encode(errors="replace").decode()
 
 
 def _held_back(steps: list[Step]) -> str:
