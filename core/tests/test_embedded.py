@@ -69,6 +69,22 @@ def test_a_recent_screenshot_is_not_encoded_again_and_answers_the_same(engine, s
     assert ask(SCREEN) == (replies, passes)  # Two are kept.
 
 
+@pytest.mark.parametrize("tiny_model", ["tiny_smol", "tiny_qwen"], indirect=True)
+def test_a_system_message_is_run_once_and_changes_no_answer(tiny_model, monkeypatch):
+    monkeypatch.setattr("pointwright.vlm.network.fastest_dtype", lambda _: torch.float32)
+    engine, network, fed = EmbeddedEngine(tiny_model, cached_screenshots=0), Network.load(tiny_model), []
+    engine._network.module.get_input_embeddings().register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel()))
+    rules, image = Message("system", ["Be brief. " * 30]), tiny_model.dialect.fit(SCREEN)
+    for number, parts in enumerate([["Goal", image, "Next?"], ["Other"], ["Goal", image, "Next?"]]):
+        chat = [rules, Message("user", parts)]
+        fed.clear()
+        (reply,), prompts = engine.complete([chat], Sampling(3)), network.tokenizer.prompts([chat])
+        assert (sum(fed) < reply.prompt_tokens - 80) == (number > 0)
+        (plain,) = Decoder(network).replies(network.encode(prompts), prompts.branches, Sampling(3))
+        assert (reply.text, reply.prompt_tokens) == (plain.text, plain.prompt_tokens)
+        assert reply.tokens[-1].logprob == pytest.approx(plain.tokens[-1].logprob, abs=1e-3)
+
+
 def test_the_pieces_of_a_stream_add_up_to_its_reply(engine):
     pieces = []
     sampling = Sampling(60, temperature=1, regex="[🙂語ß]{6}", seed=1)

@@ -108,9 +108,10 @@ class Network:
 
     def prefill(self, prefix: Prefix) -> Prefix:
         """The same prefix after the language model too, so that a later row starts where it ends."""
-        cache, last = DynamicCache(), len(prefix.ids_P) - 1
-        sight = Sight((PREFIX,) * (last + 1), last, (1,), self.device)  # A pass needs a branch: the last token.
-        self.run([Stretch(prefix.ids_P, prefix.positions_AP, prefix.features_LND, sight)], cache)
+        cache, (_, new) = DynamicCache(prefix.past or None), prefix.cut(prefix.past_tokens)
+        # A pass needs a branch: the last token.
+        sight = Sight((PREFIX,) * len(prefix.ids_P), len(new.ids_P) - 1, (1,), self.device)
+        self.run([Stretch(new.ids_P, new.positions_AP, new.features_LND, sight)], cache)
         return replace(prefix, features_LND=None, past=tuple((layer.keys, layer.values) for layer in cache.layers))
 
     def run(self, stretches: Sequence[Stretch], cache: Any = None) -> list[Sequence[Tensor]]:

@@ -72,6 +72,12 @@ class Tokenizer:
         pixels = {name: inputs[name] for name in self.processor.image_processor.model_input_names}
         return Prompts(inputs["input_ids"][0].tolist(), [], pixels)
 
+    def standing(self, chat: Chat) -> list[int]:
+        """The tokens of a system message that opens the chat, which an agent sends at every step."""
+        if chat[0].role != "system" or images_of(chat[:1]):
+            return []
+        return self._encode([self.processor.apply_chat_template(as_dicts(chat[:1], lambda _: {}))])[0]
+
     def replies(self, texts: Sequence[str]) -> list[list[int]]:
         return [[*chain(*map(self._as_text, ids)), self.end_of_turn] for ids in self._encode(texts)]
 

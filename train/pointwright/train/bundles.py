@@ -35,7 +35,7 @@ def sketch_steps(episodes: Episodes, base: Model, tokenizer: Tokenizer, token_bu
         if outline.standing not in standing_tokens:
             moment = episodes[index].moment
             standing = base.dialect.defused(moment.prompter.chat(moment.situation)[:1])
-            standing_tokens[outline.standing] = len(tokenizer.prompts([standing]).prefix)
+            standing_tokens[outline.standing] = len(tokenizer.standing(standing))
         shared, images = standing_tokens[outline.standing], sum(map(base.dialect.image_tokens, outline.images))
         needed = min(base.max_tokens, shared + images + outline.characters // _CHARACTERS_A_TOKEN)
         if needed > token_budget:
