@@ -6,12 +6,12 @@ data:
   screens: 0
   validation_screens: 0
   heldout_screens: 2
-  demonstrations: 650
+  demonstrations: 600
   modes: {hybrid: 2, tree: 3}  # Steps without a picture teach the same, in half the time.
   memories: {log: 1}
 train:
   epochs: 3
-  minutes: 55
+  minutes: 50
   optimizer: muon
   learning_rate: 7.0e-4
   screens_per_step: 1

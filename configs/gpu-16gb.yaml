@@ -6,6 +6,8 @@ data:
   screens: 4000
   validation_screens: 100
   heldout_screens: 200
+  demonstrations: 1200
+  demonstration_weight: 0.25  # Each is then seen about once.
 train:
   learning_rate: 5.0e-5
   screens_per_step: 8
@@ -13,3 +15,4 @@ train:
   four_bit: true
 eval:
   benchmarks: [heldout, screenspot]
+  task_seeds: 1

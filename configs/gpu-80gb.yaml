@@ -6,6 +6,8 @@ data:
   screens: 16000
   validation_screens: 100
   heldout_screens: 200
+  demonstrations: 2400
+  demonstration_weight: 0.125  # Each is then seen about once.
 train:
   learning_rate: 7.0e-5
   screens_per_step: 16
@@ -13,3 +15,4 @@ train:
   gradient_checkpointing: false  # The memory goes to a third more speed.
 eval:
   benchmarks: [heldout, screenspot]
+  task_seeds: 1

@@ -7,9 +7,12 @@ data:
   screens: 4000
   validation_screens: 100
   heldout_screens: 200
+  demonstrations: 1200
+  demonstration_weight: 0.25  # Each is then seen about once.
 train:
   learning_rate: 2.0e-5  # Gentler than `gpu`: this base already grounds well, and has more to lose.
   screens_per_step: 8
   crops: 0.25
 eval:
   benchmarks: [heldout, screenspot]
+  task_seeds: 1

@@ -1,4 +1,4 @@
-"""The ten tasks. They are fixed, and no demonstration has one of their goals, cities, dates, wordings or seeds."""
+"""The ten tasks. They are fixed, and no demonstration has their seeds, wordings, cities, dates or limit."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -2,12 +2,12 @@
 
 import multiprocessing
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from pointwright.agent import Agent, Browser
@@ -20,17 +20,19 @@ from pointwright.data.booking.scripts import Move, Script
 from pointwright.data.booking.server import Site
 from pointwright.data.booking.slips import slip
 from pointwright.data.booking.solver import Solver
-from pointwright.data.booking.world import World
+from pointwright.data.booking.world import DESTINATIONS, World, any_day
 from pointwright.data.episodes import Episodes, Example, examples_of, write_episode_shard
 from pointwright.data.settings import DemonstrationSettings
 from pointwright.dataset import check_same_origin, shard_path
 from pointwright.hardware import usable_cores
-from pointwright.progress import hushed, progress
+from pointwright.progress import hushed, progress, say
 
 _EPISODES_A_SHARD = 25
 _MOST_WORKERS = 12
-_SHARE_OF_DRILLS = 0.3
-_SHARE_OF_ROUTINE = 0.5  # Steps that are the same in every run are learnt from fewer examples.
+# Weighing a price is one step in fifteen, and the hardest. All but whole runs end once a flight is chosen.
+_COURSES = {"whole": 56, "from the search": 18, "from the results": 22, "from wrong results": 4}
+_SHARE_OF_ROUTINE = 0.5  # Steps that are the same in every booking are learnt from fewer examples.
+_Choice = TypeVar("_Choice")
 
 
 def demonstrate(folder: Path, episodes: int, settings: DemonstrationSettings, split: str) -> Episodes:
@@ -44,6 +46,8 @@ def demonstrate(folder: Path, episodes: int, settings: DemonstrationSettings, sp
         for number, start in enumerate(starts)
     }
     if missing := {path: numbers for path, numbers in shards.items() if not path.exists()}:
+        if not can_read_text():
+            say("Without the ocr extra, demonstrations read the chart from its picture alone.")
         # One more than the cores, since a run also waits: for a payment, or for a frame to be drawn.
         workers = min(usable_cores() + 1, _MOST_WORKERS, len(missing))
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
@@ -61,6 +65,8 @@ def _record_shard(path: Path, numbers: range, settings: dict[str, Any], origin: 
     with tempfile.TemporaryDirectory() as scratch, Site(World(0)) as site, Browser.open(site.url) as browser, hushed():
         studio = _Studio(site, browser, Path(scratch), DemonstrationSettings(**settings))
         examples = [each for number in numbers for each in studio.record(f"{origin['split']}-{number}")]
+    if lost := len(numbers) - len({each.episode for each in examples}):
+        say(f"{lost} of {len(numbers)} demonstrations did not reach their goal, and are left out of {path.name}.")
     write_episode_shard(path, examples, origin)
     return len(numbers)
 
@@ -75,12 +81,12 @@ class _Studio:
         """Nothing, unless the site's records show that the goal was met."""
         rng, browser = Random(name), self._browser
         seed = rng.randrange(MOST_SEEDS, 2**31)
-        # Weighing a price is one step in fifteen, and the hardest. A drill is that page alone.
-        drill = rng.random() < _SHARE_OF_DRILLS
+        course = _draw(_COURSES, rng)
+        drill = course != "whole"
         task = errands.draw_task(seed, rng, partial(errands.booking, with_limit=True) if drill else None)
         world, judge = task.goal.set_up(seed)
         self._site.start_over(world)
-        browser.act({"action": "navigate", "url": self._site.url + (_results_of(task.goal, world) if drill else "/")})
+        browser.act({"action": "navigate", "url": self._site.url + _start(course, task.goal, world, rng)})
         director = _Director(rng, self._settings.mistakes)
         agent = Agent(
             Solver(Script(task.goal, world), browser, director.swap), traces=self._traces, **SETTINGS,
@@ -99,12 +105,9 @@ class _Studio:
                 yield from (each._replace(episode=name) for each in examples)
 
     def _draw_settings(self, goal: goals.Goal, rng: Random) -> dict[str, Any]:
-        def draw(weights: dict[Any, float]) -> Any:
-            return rng.choices(list(weights), list(weights.values()))[0]
-
-        mode = draw(self._settings.modes)
+        mode = _draw(self._settings.modes, rng)
         needs_eyes = isinstance(goal, goals.SetAlert) and mode == "tree"
-        return {"mode": "hybrid" if needs_eyes else mode, "memory": draw(self._settings.memories)}
+        return {"mode": "hybrid" if needs_eyes else mode, "memory": _draw(self._settings.memories, rng)}
 
 
 class _Director:
@@ -122,6 +125,14 @@ class _Director:
         return mistake or move
 
 
-def _results_of(goal: goals.Goal, world: World) -> str:
-    assert isinstance(goal, goals.Book)
-    return f"/flights?{urlencode({'from': world.home, 'to': goal.city, 'date': goal.day})}"
+def _draw(weights: Mapping[_Choice, float], rng: Random) -> _Choice:
+    return rng.choices(list(weights), list(weights.values()))[0]
+
+
+def _start(course: str, goal: goals.Goal, world: World, rng: Random) -> str:
+    if course in ("whole", "from the search") or not isinstance(goal, goals.Book):
+        return "/"
+    search = {"from": world.home, "to": goal.city, "date": goal.day}
+    if course == "from wrong results":
+        search |= rng.choice([{"to": rng.choice(DESTINATIONS)}, *[{"date": any_day(rng)}] * 2])
+    return f"/flights?{urlencode(search)}"

@@ -148,5 +148,5 @@ def _confirmation(world: World, rng: Random) -> tuple[goals.Goal, str]:
 
 Kind = Callable[[World, Random], tuple[goals.Goal, str]]
 _SHARES: dict[Kind, int] = {
-    booking: 9, _cancellation: 2, _meal: 2, _seat_change: 2, _alert: 2, _preference: 2, _confirmation: 1
+    booking: 13, _cancellation: 4, _meal: 4, _seat_change: 4, _alert: 5, _preference: 6, _confirmation: 4
 }  # fmt: skip

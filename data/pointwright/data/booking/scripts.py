@@ -18,7 +18,7 @@ class Move(NamedTuple):
     action: dict[str, Any]
     on: Control | None = None
     to: Control | None = None
-    routine: bool = False  # It is the same in every run.
+    routine: bool = False  # It is the same in every booking.
 
 
 class Script:
@@ -99,7 +99,7 @@ class Script:
         if isinstance(goal, goals.MoveSeat):
             return _move_seat(goal.seat(self._world), page)
         if page.seen.title == own_page:
-            return page.click("It is the right trip.", "Yes, cancel", routine=True)
+            return page.click("It is the right trip.", "Yes, cancel")
         return _done("The trip is cancelled.") if page.says("is cancelled") else page.click("Cancel it.", own_page)
 
     def _set_alert(self, goal: goals.SetAlert, page: "_Page") -> Move:
@@ -108,7 +108,7 @@ class Script:
         if page.says("Alert created"):
             return _done("The alert is set.")
         if not page.says(f"Fares to {goal.city}\n"):
-            return _fill_in_city("Destination", goal.city, page) or page.click("Show them.", "Show fares", routine=True)
+            return _fill_in_city("Destination", goal.city, page) or page.click("Show them.", "Show fares")
         if not self._read_chart:
             self._read_chart = True
             return Move("Read the chart.", {"action": "screenshot_region", "box": _CHART, "ocr": can_read_text()})
@@ -149,7 +149,7 @@ def _search(goal: goals.Book, page: _Page) -> Move:
 
 def _fill_in_city(label: str, city: str, page: _Page) -> Move | None:
     if offered := page.seen.find_all(role="option", name=city):
-        return _click(f"Pick {city}.", offered[0])._replace(routine=True)
+        return _click(f"Pick {city}.", offered[0])._replace(routine=label == "To")
     field = page.seen.find(name=label)
     return _type(f"The city is {city}.", field, city) if field.value != city else None
 
@@ -175,7 +175,7 @@ def _move_seat(seat: str, page: _Page) -> Move:
 def _set_preference(goal: goals.SetPreference, page: _Page) -> Move:
     if page.section != "preferences":
         if page.seen.find_all(name="Preferences"):
-            return page.click("The menu is open.", "Preferences", routine=True)
+            return page.click("The menu is open.", "Preferences")
         return Move("Preferences are under Account.", {"action": "hover"}, page.seen.find(name="Account"))
     if page.is_ticked(goal.name) != goal.on:
         return page.click(f"Turn {'on' if goal.on else 'off'} {goal.name}.", goal.name)

@@ -6,7 +6,8 @@ from pointwright.agent.observation import Observation
 from pointwright.data.booking.scripts import Move
 
 _FOR_GOOD = ("Select", "Save", "Save meal", "Save seat", "Create alert", "Yes, cancel", "Pay now")
-# The next page does not show that these were wrong, or a page with them cannot be left.
+_ASTRAY, _SHARE_ASTRAY = ("My trips", "Fare trends", "Nonstop only"), 0.2
+# On these, a script could not tell a wrong click from the page.
 _PAGES_WITHOUT_CLICKS = ("Preferences", "Passenger", "Cancel trip")
 
 
@@ -15,6 +16,9 @@ def slip(move: Move, seen: Observation, rng: Random) -> Move | None:
     if move.on is None:
         return None
     action = move.action
+    astray = [each for each in seen.elements if each.name in _ASTRAY and each.in_view and each != move.on]
+    if astray and rng.random() < _SHARE_ASTRAY:
+        return move._replace(action={"action": "click"}, on=rng.choice(astray), to=None)
     if "text" in action:
         cut = rng.randrange(len(action["text"]))
         return move._replace(action=action | {"text": action["text"][:cut] + action["text"][cut + 1 :]})
