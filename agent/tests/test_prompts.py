@@ -20,6 +20,9 @@ from pointwright.errors import PointwrightError
 from pointwright.geometry import Box
 from pointwright.grounding import Grounder
 from pointwright.images import to_png
+from pointwright.models import resolve_model
+from pointwright.vlm.grammar import Grammars
+from pointwright.vlm.tokens import Tokenizer
 
 MENU = Menu(list(ACTIONS), refs=True, points=True, descriptions=True)
 PNG = to_png(Image.new("RGB", (64, 36)))
@@ -58,14 +61,41 @@ def length(chat):
 
 
 def test_the_schema_and_the_parser_take_every_action_and_only_listed_refs():
-    validator = Draft202012Validator(MENU.schema([REF["ref"]]))
+    validator = Draft202012Validator(MENU.schema(["e8"]))
     assert [action["action"] for action in EVERY_ACTION] == list(ACTIONS)
     for action in EVERY_ACTION:
-        reply = {"reason": "why", "step": action}
-        validator.validate(reply)
-        assert as_json(MENU.parse(f"```json\n{json.dumps(reply)}\n```")[1]) == action
-    for wrong in [{"action": "click"}, {"action": "click", "ref": "@e8"}, {"action": "click", "ref": "@s8f3k:e9"}]:
+        reply = MENU.spell("why", parse_action(action))
+        validator.validate(json.loads(reply))
+        assert as_json(MENU.parse(f"```json\n{reply}\n```", "s8f3k")[1]) == action
+    for wrong in [{"action": "click"}, {"action": "click", "ref": "@e8"}, {"action": "click", "ref": "e9"}]:
         assert not validator.is_valid({"reason": "", "step": wrong})
+
+
+def test_a_spelled_reply_is_one_that_the_grammar_allows(tiny_smol):
+    tokenizer = Tokenizer(tiny_smol, resolve_model(tiny_smol).dialect)
+    grammars = Grammars(tokenizer.text, len(tokenizer.text), tokenizer.end_of_turn)
+    matchers = grammars.matchers(Sampling(512, json_schema=MENU.schema(["e8"])), len(EVERY_ACTION))
+    for action, matcher in zip(EVERY_ACTION, matchers, strict=True):
+        (tokens,) = tokenizer.replies([MENU.spell('It says "hi".', parse_action(action))])
+        assert matcher.consume_tokens(tokens), action
+
+
+def test_a_whole_ref_keeps_its_own_snapshot():
+    assert MENU.parse(json.dumps({"action": "hover", "ref": "@sold1:e8"}), "s8f3k")[1].ref == "@sold1:e8"
+
+
+def test_a_name_is_said_once_unless_it_is_a_title_and_namesakes_say_where_they_are():
+    def control(number, role, name, context):
+        return Control(f"@s8f3k:e{number}", role, name, Box(0, 0, 9, 9), True, context=context)
+
+    elements = [control(1, "link", "Home", "Shop"), control(2, "link", "Lamp", "Shop")]
+    elements += [control(3, "button", "Buy", "Lamp"), control(4, "button", "Buy", "Desk")]
+    seen = Observation("s8f3k", "http://shop.test/", "", PNG, 1, elements, "Home\nLamp\n$9\nBuy\nDesk\n$90\nBuy")
+    (prompt,) = Prompter("tree", MENU, False, 2000).chat(Situation("Go", seen, ActionLog().recall()))[1].parts[1:]
+    assert prompt.partition("Elements:\n")[2].splitlines()[:-1] == [
+        *['| link "Home" e1', '| link "Lamp" e2', '| button "Buy" in "Lamp" e3', '| button "Buy" in "Desk" e4'],
+        *["Text:", "| Lamp", "| $9", "| Desk", "| $90"],
+    ]
 
 
 JSON = st.recursive(
@@ -78,7 +108,7 @@ KEYS = st.sampled_from(sorted({key for kind in ACTIONS.values() for key in kind.
 def test_a_damaged_reply_is_an_action_or_a_reason(action, damage, cut):
     whole = json.dumps(action | damage)
     try:
-        parsed = MENU.parse(whole[: len(whole) - cut])[1]
+        parsed = MENU.parse(whole[: len(whole) - cut], "s8f3k")[1]
     except PointwrightError as error:
         assert "\n" not in str(error)
     else:
@@ -86,16 +116,16 @@ def test_a_damaged_reply_is_an_action_or_a_reason(action, damage, cut):
 
 
 def test_the_schema_constrains_a_real_decoder(tiny_smol):
-    small = Menu(["click", "scroll"], refs=True, points=False, descriptions=False).schema([REF["ref"]])
+    small = Menu(["click", "scroll"], refs=True, points=False, descriptions=False).schema(["e8"])
     grounder, chat = (
         Grounder.load(tiny_smol),
         Prompter("hybrid", MENU, False, 500).chat(Situation("Go", page(1, 3), ActionLog().recall())),
     )
-    assert grounder.chat(chat, Sampling(4, json_schema=MENU.schema([REF["ref"]]))).text.startswith('{"reason": "')
+    assert grounder.chat(chat, Sampling(4, json_schema=MENU.schema(["e8"]))).text.startswith('{"reason": "')
     small["properties"]["reason"]["maxLength"] = 3
     small["$defs"]["expect"] = {"const": {"text": "a"}}
     small["properties"]["step"]["anyOf"] = small["properties"]["step"]["anyOf"][:1]
-    assert MENU.parse(grounder.chat(chat, Sampling(200, json_schema=small)).text)[1].ref == REF["ref"]
+    assert MENU.parse(grounder.chat(chat, Sampling(200, json_schema=small)).text, "s8f3k")[1].ref == REF["ref"]
 
 
 @pytest.mark.parametrize(("kind", "screenshots"), [("log", 1), ("summary", 4), ("skip-frame", 4)])
@@ -113,7 +143,7 @@ def test_the_prompt_stays_bounded_over_200_steps(kind, screenshots):
     assert len(images_of(chat)) == screenshots
     assert max(lengths) < 16_000 + 4500
     assert len(summaries) == 40 * (kind == "summary")
-    assert "@s8f3k:e2999" in prompter.refs  # What is in view comes first.
+    assert "e2999" in prompter.refs  # What is in view comes first.
     assert kind == "summary" or memory.recall().writes[0].startswith("7. type")
     assert kind != "skip-frame" or memory.recall().screenshots[0][0] < 196
 

@@ -82,7 +82,11 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 
 
 class _WordLoader(_UniqueKeyLoader):
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # type: ignore[misc]
+
+    def construct_scalar(self, node: Any) -> str:
+        """JSON spells an emoji as two escapes, which YAML leaves as halves."""
+        return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _parse_yaml(text: str, where: str, loader: type[_UniqueKeyLoader] = _UniqueKeyLoader) -> Any:

@@ -191,7 +191,7 @@ def test_each_part_of_a_check_reads_the_environment(browser, site):
         return " ".join([*check.faults_of_page(browser), *check.faults_of_server(browser)])
 
     browser.act({"action": "navigate", "url": f"{site.url}/orders/12"})
-    fields = {"city": "oslo", "Aisle": "checked"}
+    fields = {"city": "oslo", "Aisle": "Yes"}
     assert faults(text=["142 ITEMS", "in a frame"], no_text="Paid", url="/orders/12", fields=fields) == ""
     wrong = faults(text=["saved", "42", "Paid"], no_text="item", url="/orders/1", fields={"City": "Os", "Seat": ""})
     assert len(re.findall('does not hold|holds "item"|is "Oslo", not|no field', wrong)) == 7
@@ -202,6 +202,12 @@ def test_each_part_of_a_check_reads_the_environment(browser, site):
     assert faults(no_text="Order") == "The last page answers with status 503."
     with pytest.raises(Unjudgeable, match="gives no page"):
         faults(fetch={"url": f"{site.url}/dropped", "no_text": "Order"})
+    browser.act({"action": "navigate", "url": f"{site.url}/gone"})
+    assert faults(no_text="Order") == "The last page answers with status 404."
+    site.pages |= {"/all": (302, {"Location": "/login?next=/all"}), "/login": "Sign in", "/login?next=/all": "Sign in"}
+    with pytest.raises(Unjudgeable, match="leads to"):
+        faults(fetch={"url": f"{site.url}/all", "no_text": "Order"})
+    assert 'does not hold "/all"' in faults(url="/all")
     as_json = 'data:application/json,{"city":"M\\u00fcnchen","paid":true}'
     check = Check(fetch={"url": "/", "text": ['"city": "München"', '"paid":true']})
     assert list(check.fetch[0].model_copy(update={"url": as_json}).faults(browser)) == []
@@ -212,6 +218,8 @@ def test_each_part_of_a_check_reads_the_environment(browser, site):
     [
         ({"answer": "42"}, "done", "It costs $42.", True),
         ({"answer": "42"}, "done", "It costs $42.50", False),
+        ({"answer": "42"}, "done", "It is -42, in order A-41", False),
+        ({"answer": "42"}, "done", "It is order A-42", True),
         ({"answer": "42"}, "limit", "The limit of 42 steps was reached.", False),
         ({"answer": "東京"}, "done", "行き先は東京です", True),
         ({"gives_up": True}, "gave_up", "", True),
@@ -255,6 +263,16 @@ def test_own_tasks_are_judged_by_their_sites(site, tmp_path):
     assert [path for method, path, _ in site.log if method == "POST"] == ["/order"]
 
 
+def test_judging_sends_nothing_that_was_held_back_and_one_fault_is_enough(site, tmp_path):
+    retrying = "<button onclick=\"setInterval(() => fetch('/order', {method: 'POST'}), 20)\">Go</button>"
+    site.pages |= {"/": retrying, "/all": (401, {"Content-Type": "text/plain"})}
+    task = {"url": site.url, "goal": "Order", "check": {"text": "Thanks", "fetch": {"url": "/all", "text": "One"}}}
+    (tmp_path / "tasks.yaml").write_text(yaml.safe_dump(task))
+    planner = ByGoal(Order=[{"action": "click", "on": "Go"}])
+    (made,) = run_cases(own_suite(tmp_path / "tasks.yaml"), TREE, Models(planner=planner), Store(tmp_path / "out"))
+    assert (made.outcome, [path for method, path, _ in site.log if method == "POST"]) == ("failed", [])
+
+
 TASK = "url: localhost:1\ngoal: Go\n"
 
 
@@ -267,6 +285,15 @@ def test_a_file_is_read_as_people_save_it(tmp_path):
     assert own_suite(tmp_path / "plain.yaml").setup == own_suite(tmp_path / "windows.yaml").setup
 
 
+def test_tasks_share_keys_by_a_merge_and_json_escapes_are_whole(tmp_path):
+    first = r'&first {url: a.test, goal: Go, check: {fields: {Mood: "\ud83d\ude00"}}}'
+    (tmp_path / "tasks.yaml").write_text(f"- {first}\n- {{<<: *first, goal: Stay}}")
+    assert [(each.goal, each.check.fields["Mood"]) for each in read_tasks(tmp_path / "tasks.yaml")] == [
+        ("Go", "😀"),
+        ("Stay", "😀"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -275,6 +302,7 @@ def test_a_file_is_read_as_people_save_it(tmp_path):
         (TASK + "check: touch ran", "runs no commands"),
         (TASK + "check: {text: a}\ncommands: {before_stop: touch ran}", "runs no commands"),
         (TASK + "check: !!python/object/apply:os.system [touch ran]", "not valid YAML"),
+        ("{url: 'http://me:pass@a.test', goal: Go, check: {text: a}}", "holds a password"),
         (TASK + "check: {}", "check is empty"),
         (TASK + "check: {txt: a}", "Use `check.text`"),
         (TASK + "check: {text: ' '}", "would match anything"),

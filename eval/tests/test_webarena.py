@@ -292,15 +292,16 @@ def test_a_folder_is_read_in_order_and_a_mistake_is_named(write, tmp_path):
     task = json.loads(write().read_text(encoding="utf-8-sig"))[0]
     for number, keys in {10: {"image": None}, 2: {}}.items():
         (tmp_path / f"{number}.json").write_text(json.dumps(task | keys | {"task_id": number}))
-    assert [(each.task_id, each.visual) for each in read_tasks(tmp_path, None)] == [(2, False), (10, True)]
+    assert [each.task_id for each in read_tasks(tmp_path, False)] == [2, 10]
     for content, cause in [
         (task | {"task_id": 2}, "again in"),
         ({"task_id": 3}, "`intent` is missing"),
         (3, "neither"),
+        (task | {"task_id": 3, "visual_difficulty": "easy"}, "eval visualwebarena"),
     ]:
         (tmp_path / "3.json").write_text(json.dumps(content))
         with pytest.raises(PointwrightError, match=cause):
-            read_tasks(tmp_path, None)
+            read_tasks(tmp_path, False)
 
 
 def test_addresses_and_words():

@@ -12,6 +12,7 @@ from pointwright.cli import (
     eval_commands,
     ground_commands,
     serve_commands,
+    site_commands,
     synth_commands,
     trace_commands,
 )
@@ -29,7 +30,7 @@ RecipeName = Annotated[
     str,
     Argument(
         metavar="RECIPE",
-        help="smoke, demo, cpu, gpu, gpu-16gb, gpu-80gb, gui-owl, a YAML file, or auto to pick by hardware.",
+        help="smoke, demo, cpu, cpu-agent, gpu, gpu-16gb, gpu-80gb, gui-owl, a YAML file, or auto (by hardware).",
     ),
 ]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")]
@@ -66,6 +67,7 @@ ground_commands.register(app)
 eval_commands.register(app)
 agent_commands.register(app)
 trace_commands.register(app)
+site_commands.register(app)
 doctor_commands.register(app)
 synth_commands.register(app)
 dataset_commands.register(app)

@@ -18,7 +18,6 @@ from pointwright.errors import PointwrightError
 from pointwright.eval.tasks.records import Models, Suite, Variant
 from pointwright.eval.tasks.results import TaskResult
 from pointwright.eval.tasks.store import Player, Source, Store
-from pointwright.files import read_json
 from pointwright.grounding import GatewayGrounder
 from pointwright.progress import say
 
@@ -97,7 +96,7 @@ def _claim(source: Source, out: Path | None) -> AbstractContextManager[Path]:
         if out:
             return store.source is not None
         try:
-            if store.source is None or _is_finished(folder):
+            if store.source is None or (folder / RESULT).is_file():
                 return False
             store.check(source)
         except PointwrightError:
@@ -105,10 +104,3 @@ def _claim(source: Source, out: Path | None) -> AbstractContextManager[Path]:
         return True
 
     return runs.claim_evaluation(source.benchmark, out, is_begun)
-
-
-def _is_finished(folder: Path) -> bool:
-    if not (folder / RESULT).is_file():
-        return False
-    result = read_json(folder / RESULT)
-    return not any(each["unjudged"] for each in (result, *result.get("others", {}).values()))

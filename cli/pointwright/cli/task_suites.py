@@ -1,7 +1,6 @@
 """The task benchmarks by name, and slices of them."""
 
 import hashlib
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +14,6 @@ from pointwright.eval.tasks.records import TASK_SET, Suite
 from pointwright.files import read_bytes
 
 TASKS = "tasks"
-_SITES = ("SHOPPING", "SHOPPING_ADMIN", "REDDIT", "GITLAB", "MAP", "WIKIPEDIA", "CLASSIFIEDS", "HOMEPAGE")
 _NAMES_LISTED = 12
 
 
@@ -76,7 +74,7 @@ def _arena_suite(name: str, data: Path, sites: dict[str, str], judge: Planner | 
 
 
 def _site_addresses(given: Sequence[str]) -> dict[str, str]:
-    sites = {name: url for name in _SITES if (url := os.environ.get(name))}
+    sites = {}
     for text in given:
         name, _, url = text.partition("=")
         if not (url and re.fullmatch(r"\w+", name)):

@@ -1,12 +1,14 @@
 """Keeps `eval` from scoring a model on screens that it was trained on."""
 
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from pointwright.cli.recipes import Recipe
 from pointwright.cli.runs import Run
 from pointwright.config import load_settings
 from pointwright.data.benchmarks import Benchmark
+from pointwright.data.episodes import holds_episodes
 from pointwright.data.overlap import refuse_overlap
 from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
@@ -27,7 +29,7 @@ def refuse_trained_on(benchmark: Benchmark, manifest: Manifest, run: Run | None)
     # Mock screens cannot be in a published benchmark, and looking would mean decoding its images.
     made = [run.data(split) for split in (["train", "app-train"] if own else ["app-train"])]
     training = []
-    for folder in [*filter(Path.is_dir, made), *_mixed_in(run)]:
+    for folder in [*filter(Path.is_dir, made), *filterfalse(holds_episodes, _mixed_in(run))]:
         try:
             training.append(Dataset(folder))
         except PointwrightError:

@@ -53,6 +53,7 @@ class Example(NamedTuple):
 
 class Outline(NamedTuple):
     episode: str
+    group: str
     standing: str  # Equal for steps with the same system message.
     characters: int  # Of the prompt after the system message, and of the reply.
     images: list[Size]  # Those that the prompt shows.
@@ -90,6 +91,7 @@ class Episodes(Shards):
             texts = [part for message in rest for part in message.parts if isinstance(part, str)]
             yield Outline(
                 example.episode,
+                example.group,
                 hashlib.sha256(ascii(system.parts).encode()).hexdigest()[:16],
                 sum(map(len, texts)) + len(prompter.menu.spell(example.reason, example.action)),
                 [Size(*image.size) for image in images_of(rest)],

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from pointwright.data.episodes import Episodes
 from pointwright.errors import PointwrightError
 from pointwright.models import Model
+from pointwright.train.mixture import whole_groups
 from pointwright.vlm.tokens import Tokenizer
 
-_CHARACTERS_A_TOKEN = 3
+_CHARACTERS_A_TOKEN = 2  # Lists of elements are full of digits and marks.
 _STEPS_FOR_ONE_SPARE = 10
 
 
@@ -19,6 +20,7 @@ class Sketch(NamedTuple):
     """One step. Token counts are close, not exact."""
 
     episode: str
+    group: str
     standing: str
     standing_tokens: int
     image_tokens: int
@@ -43,22 +45,26 @@ def sketch_steps(episodes: Episodes, base: Model, tokenizer: Tokenizer, token_bu
                 f"A step of {outline.episode} in {episodes.folder} needs about {needed:,} tokens, and a batch holds "
                 f"{token_budget:,}. Raise train.tokens_per_batch or lower model.max_pixels."
             )
-        sketches.append(Sketch(outline.episode, outline.standing, shared, images, max(1, needed - shared)))
+        sketches.append(
+            Sketch(outline.episode, outline.group, outline.standing, shared, images, max(1, needed - shared))
+        )
     return sketches
 
 
 def spare_episodes(sketches: Sequence[Sketch], most_steps: int, rng: Random) -> set[int]:
-    """The steps of whole episodes, since a step's history gives the earlier ones away. One episode always stays."""
-    episodes, aside = defaultdict(list), set[int]()
+    """The steps of whole groups or else episodes, since those give each other away. One episode always stays."""
+    groups, episodes = defaultdict(list), defaultdict(list)
     for index, sketch in enumerate(sketches):
+        groups[sketch.group].append(index)
         episodes[sketch.episode].append(index)
     room = min(most_steps, -(-len(sketches) // _STEPS_FOR_ONE_SPARE))
     if not room or len(episodes) == 1:
-        return aside
-    for steps in rng.sample(list(episodes.values()), len(episodes)):
-        if len(aside) + len(steps) <= room:
-            aside.update(steps)
-    return aside or set(min(episodes.values(), key=len))
+        return set()
+    return (
+        whole_groups(groups.values(), room, rng)
+        or whole_groups(episodes.values(), room, rng)
+        or set(min(episodes.values(), key=len))
+    )
 
 
 class Bundles:

@@ -1,7 +1,7 @@
 """The order of screens, drawn from several datasets by weight."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -48,3 +48,12 @@ def draw_epochs(pools: Sequence[Sequence[int]], weights: Sequence[float], seed: 
         epoch = [key for stream, number in zip(streams, draws, strict=True) for key in islice(stream, number)]
         rng.shuffle(epoch)
         yield epoch
+
+
+def whole_groups(groups: Collection[list[int]], room: int, rng: Random) -> set[int]:
+    """The members of as many groups as fit, taken in a random order."""
+    taken: set[int] = set()
+    for group in rng.sample(list(groups), len(groups)):
+        if len(taken) + len(group) <= room:
+            taken.update(group)
+    return taken

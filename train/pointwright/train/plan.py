@@ -15,7 +15,7 @@ from pointwright.examples import Screen
 from pointwright.models import Model
 from pointwright.progress import say
 from pointwright.train.bundles import Bundles, Sketch, sketch_steps, spare_episodes
-from pointwright.train.mixture import Ingredient, ScreenKey, draw_epochs, draws_an_epoch
+from pointwright.train.mixture import Ingredient, ScreenKey, draw_epochs, draws_an_epoch, whole_groups
 from pointwright.train.settings import TrainSettings
 from pointwright.train.survey import Survey, Wording, survey
 from pointwright.vlm.tokens import Tokenizer
@@ -201,10 +201,7 @@ def _set_aside(dataset: Dataset, pool: list[int], most: int, rng: Random) -> set
     if not room:
         return set()
     names = [name for table in dataset.tables(["group"]) for name in table["group"].to_pylist()]
-    groups, aside = defaultdict(list), set[int]()
+    groups = defaultdict(list)
     for screen in pool:
         groups[names[screen]].append(screen)
-    for group in rng.sample(list(groups.values()), len(groups)):
-        if len(aside) + len(group) <= room:
-            aside.update(group)
-    return aside or set(rng.sample(pool, room))
+    return whole_groups(groups.values(), room, rng) or set(rng.sample(pool, room))

@@ -9,7 +9,8 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from pointwright.agent import Browser
+from pointwright.actions import parse_action
+from pointwright.agent import Browser, Refusal
 from pointwright.agent.aliases import plain
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.steps import Result
@@ -21,6 +22,8 @@ _STATUS = """() => performance.getEntriesByType("navigation")[0]?.responseStatus
 _TEXT = '() => document.body?.innerText ?? ""'
 _SOURCE = '() => /json/.test(document.contentType) ? document.querySelector("pre")?.textContent : null'
 _SPACED = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"  # A letter or digit of a script that puts spaces between words.
+_NOT_PART_OF_A_NUMBER = r"(?<!\d[.,])(?<!(?<!\w)[-−])"
+_TICKS = {"true": "checked", "yes": "checked", "false": "unchecked", "no": "unchecked"}
 _TICKED_ROLES = ("checkbox", "radio", "switch")
 
 
@@ -56,14 +59,17 @@ class Fetch(_Words):
         return url
 
     def faults(self, browser: Browser) -> Iterator[str]:
-        status = visit(browser, urljoin(browser.start_url, self.url))
+        status = visit(browser, url := urljoin(browser.start_url, self.url))
         if status is None or status >= 500 or status in (401, 403):
             raise Unjudgeable(f"{self.url} {_answers(status)}, so the check cannot be made.")
         if status >= 400:
             yield f"{self.url} {_answers(status)}."
-        else:
-            text = _spellings_of_json(browser.evaluate(_SOURCE)) or _whole_text(browser, browser.observe())
-            yield from self.faults_in(text, self.url)
+            return
+        seen = browser.observe()
+        if not self.text and _path_of(browser.secrets.restore(seen.url)) != _path_of(url):
+            # A sign-in page, for one, lacks whatever `no_text` names.
+            raise Unjudgeable(f"{self.url} leads to {seen.url}. Give the check that address, or a `text` as well.")
+        yield from self.faults_in(_spellings_of_json(browser.evaluate(_SOURCE)) or _whole_text(browser, seen), self.url)
 
 
 class Check(_Words):
@@ -105,14 +111,18 @@ class Check(_Words):
         if seen.dialog:
             yield "A dialog is still open."
             return
-        if is_down(status := status_of(browser)):  # It would lack whatever `no_text` names.
+        status = None if seen.url == "about:blank" else status_of(browser)
+        if status is None or status >= (400 if self.no_text else 500):  # It would lack whatever `no_text` names.
             yield f"The last page {_answers(status)}."
             return
         yield from self.faults_in(_whole_text(browser, seen), "The page")
-        if self.url and not has_words(plain(f"{seen.url} {unquote(seen.url)}"), self.url):
+        address = browser.secrets.restore(seen.url)
+        if self.url and "=" not in self.url and "?" not in self.url:  # Or /login?next=/settings would be /settings.
+            address = re.sub(r"\?[^#]*", "", address)
+        if self.url and not has_words(plain(f"{address} {unquote(address)}"), self.url):
             yield f'The address is {seen.url}, which does not hold "{self.url}".'
         for name, wanted in self.fields.items():
-            yield from _faults_of_field(seen, name, wanted)
+            yield from _faults_of_field(seen, name, browser.secrets.hide(wanted))
 
     def faults_of_server(self, browser: Browser) -> Iterator[str]:
         """It leaves the page."""
@@ -121,9 +131,9 @@ class Check(_Words):
 
 
 def has_words(whole: str, words: str) -> bool:
-    """`whole` is plain text. 42 is not in 142, 42.5 or 1,42, nor "saved" in "unsaved"."""
+    """`whole` is plain text. 42 is not in 142, -42, 42.5 or 1,42, nor "saved" in "unsaved"."""
     words = plain(words)
-    before = rf"(?<!{_SPACED})" * bool(re.match(_SPACED, words[0])) + r"(?<!\d[.,])" * words[0].isdigit()
+    before = rf"(?<!{_SPACED})" * bool(re.match(_SPACED, words[0])) + _NOT_PART_OF_A_NUMBER * words[0].isdigit()
     after = rf"(?!{_SPACED})" * bool(re.match(_SPACED, words[-1])) + r"(?![.,]\d)" * words[-1].isdigit()
     return re.search(before + re.escape(words) + after, whole) is not None
 
@@ -140,11 +150,23 @@ def is_down(status: int | None) -> bool:
 
 def visit(browser: Browser, url: str) -> int | None:
     """Opens it with the run's cookies and storage, and returns its status. A new tab is never asked to stay."""
-    browser.act({"action": "dialog", "accept": False})
-    if not browser.act({"action": "tab", "do": "new"}).ok:
+
+    def do(**action: object) -> bool:
+        with suppress(Refusal):
+            return browser.deliver(browser.aim(parse_action(action))).ok
+        return False
+
+    # The agent's page is still live, and may try again to send what was held back.
+    browser.supervise(lambda request: not request.writes or (request.leaves and request.method == "GET"))
+    do(action="dialog", accept=False)
+    if not do(action="tab", do="new"):
         return None
-    browser.act({"action": "navigate", "url": url})
+    do(action="navigate", url=url)
     return None if browser.observe().url == "about:blank" else status_of(browser)
+
+
+def _path_of(url: str) -> str:
+    return unquote(urlsplit(url).path).rstrip("/")
 
 
 def _answers(status: int | None) -> str:
@@ -153,7 +175,8 @@ def _answers(status: int | None) -> str:
 
 def _whole_text(browser: Browser, seen: Observation) -> str:
     """An observation covers frames and shadow roots, but leaves out the far parts of a long page."""
-    return f"{seen.text}\n{browser.evaluate(_TEXT)}" if seen.partial else seen.text
+    text = browser.secrets.restore(seen.text)
+    return f"{text}\n{browser.evaluate(_TEXT)}" if seen.partial else text
 
 
 def _spellings_of_json(source: str | None) -> str | None:
@@ -170,7 +193,7 @@ def _faults_of_field(seen: Observation, name: str, wanted: str) -> Iterator[str]
         raise Unjudgeable(f'The check cannot tell which field is "{name}" on this page. Check it in another way.')
     if not values:
         yield f'The page has no field "{name}".'
-    elif plain(values[0]) != plain(wanted):
+    elif plain(values[0]) not in (plain(wanted), _TICKS.get(plain(wanted))):
         yield f'The field "{name}" is "{values[0][:200]}", not "{wanted}".'
 
 

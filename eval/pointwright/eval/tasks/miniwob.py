@@ -8,7 +8,6 @@ from importlib.resources import files
 from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pointwright.agent import Browser
 from pointwright.agent.outcome import Refusal, SurfaceLost
@@ -69,7 +68,7 @@ def _task_pages() -> list[Path]:
 @contextmanager
 def _stage(page: Path, seed: int) -> Iterator[Trial]:
     begin = files(__package__).joinpath("miniwob.js").read_text(encoding="utf-8")
-    with TemporaryDirectory() as scratch, Browser.open(page.as_uri(), viewport=_VIEWPORT, scale=_SCALE) as browser:
+    with Browser.open(page.as_uri(), viewport=_VIEWPORT, scale=_SCALE) as browser:
         try:
             goal = browser.evaluate(begin, {"seed": seed, "milliseconds": _SECONDS * 1000})
         except (Refusal, SurfaceLost) as error:
@@ -77,7 +76,6 @@ def _stage(page: Path, seed: int) -> Iterator[Trial]:
         settings = {
             "max_steps": _STEPS,
             "permissions": {"allow": [{"action": "write"}]},  # Or a button named Send would wait for a person.
-            "notes": Path(scratch) / "notes.md",  # One episode's notes must not help the next.
         }
         episode = _Episode(browser)
         yield Trial(goal, browser, settings, episode.judge, episode.is_over)

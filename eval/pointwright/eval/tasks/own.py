@@ -3,10 +3,12 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
 
@@ -80,11 +82,14 @@ def read_tasks(path: Path) -> list[OwnTask]:
 def _read_task(entry: object, number: int, where: str) -> OwnTask:
     if not isinstance(entry, dict):
         raise PointwrightError(f"{where} has no keys. {_EXAMPLE}")
-    if "commands" in entry or isinstance(entry.get("check"), str):
+    if "commands" in entry or (isinstance(check := entry.get("check"), str) and check):
         raise PointwrightError(
             f"{where}: an evaluation runs no commands. Say what must hold, such as `check: {{text: Saved}}`."
         )
-    return validate(OwnTask, {"name": f"task-{number}"} | entry, where)
+    task = validate(OwnTask, {"name": f"task-{number}"} | entry, where)
+    if urlsplit(task.url).password:  # It would be in the results and the report.
+        raise PointwrightError(f"{where}: the address holds a password. Use `secrets`, or `pointwright login`.")
+    return task
 
 
 @contextmanager
@@ -113,18 +118,28 @@ def _open(task: OwnTask) -> Browser:
 
 def _is_done_already(task: OwnTask, browser: Browser) -> bool:
     check = task.check
-    if check.reads_the_end or any(check.faults_of_page(browser)):
-        return False
-    if not check.fetch:
-        return True
-    with _open(task) as scout:  # The agent's browser must not have the answer in a tab or in its history.
-        return not any(check.faults_of_server(scout))
+    with suppress(Unjudgeable):  # The agent may yet sign in, or reach the page that has the field.
+        if check.reads_the_end or any(check.faults_of_page(browser)):
+            return False
+        if not check.fetch:
+            return True
+        with _open(task) as scout:  # The agent's browser must not have the answer in a tab or in its history.
+            return not any(check.faults_of_server(scout))
+    return False
 
 
 def _judge(task: OwnTask, browser: Browser, result: Result) -> Verdict:
     check = task.check
     with _reading():
-        faults = [*check.faults_of_end(result), *check.faults_of_page(browser), *check.faults_of_server(browser)]
+        faults: list[str] = []
+        try:
+            for fault in chain(
+                check.faults_of_end(result), check.faults_of_page(browser), check.faults_of_server(browser)
+            ):
+                faults.append(fault)
+        except Unjudgeable:
+            if not faults:  # One fault is enough to fail.
+                raise
         if faults and task.url.startswith("http") and is_down(visit(browser, task.url)):
             raise Unjudgeable(f"{task.url} went down during the run. Check that the application runs.")
     return Verdict(not faults, " ".join(faults))

@@ -61,7 +61,7 @@ def score(suite: Suite, variant: Variant, source: Source, attempts: Sequence[Att
     if unjudged:
         notes.append(
             f"{unjudged:,} of {len(attempts):,} runs could not be judged, and are left out of the rate. As failures "
-            f"they would make it {correct / len(attempts):.1%}. The same command tries them again."
+            f"they would make it {correct / len(attempts):.1%}. Naming this folder as --out tries them again."
         )
     if variant.max_steps:
         notes.append(f"A limit of {variant.max_steps:,} steps replaced the tasks' own.")

@@ -24,9 +24,9 @@ _ASKS_FOR_A_PASSWORD = "() => document.querySelector('input[type=password]')?.ch
 
 
 def webarena_cases(
-    task_files: Path, sites: Mapping[str, str], judge: Planner | None, *, visual: bool | None = None
+    task_files: Path, sites: Mapping[str, str], judge: Planner | None, *, visual: bool = False
 ) -> list[Case]:
-    """`visual` chooses VisualWebArena's rules or WebArena's. By default each task's own keys say which."""
+    """`visual` chooses VisualWebArena's rules or WebArena's."""
     hosted = Sites(sites)
     return [Case(str(task.task_id), 0, partial(_stage, task, hosted, judge)) for task in read_tasks(task_files, visual)]
 
@@ -55,11 +55,7 @@ def _stage(task: Task, sites: Sites, judge: Planner | None) -> Iterator[Trial]:
 
         readable = [{"origin": origin} for origin in sites.origins]
         writable = [{"origin": origin_of(url), "action": "write"} for url in own]
-        settings = {
-            "max_steps": _STEPS,
-            "permissions": {"allow": readable + writable},
-            "notes": scratch / "notes.md",  # One task's notes must not help the next.
-        }
+        settings = {"max_steps": _STEPS, "permissions": {"allow": readable + writable}}
         yield Trial(_goal(task, images), browser, settings, judge_run)
 
 

@@ -15,7 +15,6 @@ from pointwright.images import load_image
 
 _LARGEST_FILE = 100_000_000
 _FOLDERS_UP = 4  # From config_files/vwa/test_reddit/0.json to the benchmark's checkout.
-_ONLY_IN_VISUAL = {"visual_difficulty", "image", "viewport_size"}
 
 
 class Task(BaseModel):
@@ -61,7 +60,7 @@ class Task(BaseModel):
         return load_image(self.find(source, "Get it from the benchmark's repository"))
 
 
-def read_tasks(path: Path, visual: bool | None) -> list[Task]:
+def read_tasks(path: Path, visual: bool) -> list[Task]:
     # By length first, so that 2.json comes before 10.json.
     files = sorted(path.glob("[!.]*.json"), key=lambda file: (len(file.name), file.name)) if path.is_dir() else [path]
     tasks: dict[str, Task] = {}
@@ -75,18 +74,14 @@ def read_tasks(path: Path, visual: bool | None) -> list[Task]:
     return list(tasks.values())
 
 
-def _tasks_in(file: Path, visual: bool | None) -> list[Task]:
+def _tasks_in(file: Path, visual: bool) -> list[Task]:
     if file.is_file() and file.stat().st_size > _LARGEST_FILE:
         raise PointwrightError(f"{file} is over {_LARGEST_FILE:,} bytes. Split it.")
     content = read_json(file)
     entries = content if isinstance(content, list) else [content]
     if not all(isinstance(entry, dict) for entry in entries):
         raise PointwrightError(f"{file} is neither a task nor a list of tasks. Name one from the benchmark.")
-    return [
-        validate(
-            Task,
-            entry | {"file": file, "visual": bool(entry.keys() & _ONLY_IN_VISUAL) if visual is None else visual},
-            f"{file}, entry {number}",
-        )
-        for number, entry in enumerate(entries, 1)
-    ]
+    if not visual and any("visual_difficulty" in entry for entry in entries):
+        raise PointwrightError(f"{file} has VisualWebArena's tasks, whose rules differ. Run `eval visualwebarena`.")
+    own = {"file": file, "visual": visual}
+    return [validate(Task, entry | own, f"{file}, entry {number}") for number, entry in enumerate(entries, 1)]
