@@ -83,7 +83,7 @@ def _attend_block(query_GBRD: Tensor, key_GKD: Tensor, value_GKD: Tensor, start:
     scores_GQK = padded_GBRD.flatten(1, 2) @ key_GKD[:, :seen].mT
     # A hidden score gets no weight and so no gradient. Autograd would only copy all the others.
     scores_GQK.detach()[:, :, start:].add_(_causal_bias(heads)[: rows * heads, : seen - start])
-    output_GBRD = (scores_GQK.softmax(-1) @ value_GKD[:, :seen]).unflatten(1, (rows, heads))
+    output_GBRD: Tensor = (scores_GQK.softmax(-1) @ value_GKD[:, :seen]).unflatten(1, (rows, heads))
     return output_GBRD[:, :real] if rows > real else output_GBRD
 
 
