@@ -165,7 +165,7 @@ def test_no_demonstration_has_an_evaluation_goal_city_date_limit_or_wording():
 
 
 def test_a_mistake_is_in_the_history_and_never_among_the_lessons(tmp_path):
-    settings = DemonstrationSettings(mistakes=0.3, modes={"tree": 1, "screenshot": 1})
+    settings = DemonstrationSettings(mistakes=0.2, modes={"tree": 1, "screenshot": 1})
     examples = list(demonstrate(tmp_path / "shown", 5, settings, "test"))
     assert len({each.episode for each in examples}) == 5
     assert {each.moment.prompter.mode for each in examples} >= {"tree", "screenshot"}
