@@ -23,6 +23,7 @@ from pointwright.grounding import EngineGrounder
 from pointwright.images import to_png
 from pointwright.models import resolve_model
 from pointwright.train import loop
+from pointwright.train.adapter import Adapter
 from pointwright.train.cache import FeatureCache
 from pointwright.train.crew import ALONE
 from pointwright.train.decisions import Bundle, action_start, prepare_decision
@@ -111,6 +112,20 @@ def test_loss_and_gradients_equal_separate_rows(base):
     assert any("vis" in name for name in compared)
     for name, gradient in compared.items():
         assert (gradient - expected[name].grad).norm() <= 1e-3 * expected[name].grad.norm() + 1e-5, name
+
+
+def test_the_bf16_routes_give_the_adapter_the_gradients_of_fp32(smol):
+    gradients = []
+    for dtype in (torch.bfloat16, torch.float32):
+        network = Network.load(smol, dtype)
+        weights, tokenizer = Adapter(network, SETTINGS).weights.values(), network.tokenizer
+        torch.manual_seed(0)
+        for weight in weights:
+            torch.nn.init.normal_(weight, std=0.01)
+        steps = [prepare_decision(example(n, goal=f"Goal {n}", buttons=20), tokenizer, 10**4) for n in (1, 2)]
+        summed_loss(network, [Bundle.of(steps, tokenizer)]).backward()
+        gradients.append(torch.cat([weight.grad.flatten() for weight in weights]))
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.98
 
 
 def test_training_gets_the_tokens_that_the_engine_gets_from_the_agent(base, monkeypatch):

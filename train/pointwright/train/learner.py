@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -53,7 +54,8 @@ class Learner:
         """Runs the largest screen with its branches repeated up to a full batch, and learns nothing from it."""
         room = min(tokens, self._token_budget) - largest.prefix_tokens
         times = max(1, -(-room // (largest.tokens - largest.prefix_tokens)))
-        self._accumulate([next(largest.repeated(times).pieces(self._token_budget))])
+        pieces: Iterable[Lesson | Bundle] = largest.repeated(times).pieces(self._token_budget)
+        self._accumulate(islice(pieces, 1))
 
     def _accumulate(self, lessons: Iterable[Lesson | Bundle]) -> Tensor:
         network = self.network
