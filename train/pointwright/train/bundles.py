@@ -60,11 +60,8 @@ def spare_episodes(sketches: Sequence[Sketch], most_steps: int, rng: Random) -> 
     room = min(most_steps, -(-len(sketches) // _STEPS_FOR_ONE_SPARE))
     if not room or len(episodes) == 1:
         return set()
-    return (
-        whole_groups(groups.values(), room, rng)
-        or whole_groups(episodes.values(), room, rng)
-        or set(min(episodes.values(), key=len))
-    )
+    shortest = min(episodes.values(), key=len)
+    return whole_groups(groups.values(), room, rng) or whole_groups(episodes.values(), room, rng) or set(shortest)
 
 
 class Bundles:
