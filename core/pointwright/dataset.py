@@ -76,12 +76,12 @@ def read_header(path: Path) -> dict[str, Any]:
     return _LAYOUT.read_header(path)
 
 
-def check_same_origin(folder: Path, origin: dict[str, Any]) -> None:
+def check_same_origin(folder: Path, origin: dict[str, Any], layout: Layout = _LAYOUT) -> None:
     """Refuses a folder that holds anything but shards made with these settings."""
     if is_vacant(folder):
         return
     shards = shards_in(folder)
-    if not shards or any(read_header(shard)["origin"] != origin for shard in shards):
+    if not shards or any(layout.read_header(shard)["origin"] != origin for shard in shards):
         raise PointwrightError(
             f"{folder} already holds something else, which is never overwritten. Choose another --out."
         )

@@ -38,7 +38,7 @@ _SCHEMA = pa.schema(
     ]
 )
 _PLAIN_COLUMNS = ("episode", "step", "source", "group", "reason")
-_LAYOUT = Layout("episodes", FORMAT_VERSION, _SCHEMA, {"images": [{"_type": "Image"}]}, 1, "pointwright trace export")
+LAYOUT = Layout("episodes", FORMAT_VERSION, _SCHEMA, {"images": [{"_type": "Image"}]}, 1, "pointwright trace export")
 
 
 class Example(NamedTuple):
@@ -61,7 +61,7 @@ class Outline(NamedTuple):
 
 class Episodes(Shards):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder, _LAYOUT)
+        super().__init__(folder, LAYOUT)
 
     def __getitem__(self, index: int) -> Example:
         return _from_row(self._row(index))
@@ -100,7 +100,7 @@ class Episodes(Shards):
 
 def holds_episodes(folder: Path) -> bool:
     header = next(map(header_of, shards_in(folder)), None)
-    return header is not None and header["kind"] == _LAYOUT.kind
+    return header is not None and header["kind"] == LAYOUT.kind
 
 
 def write_episode_shard(path: Path, examples: Iterable[Example], origin: dict[str, Any]) -> None:
@@ -110,7 +110,7 @@ def write_episode_shard(path: Path, examples: Iterable[Example], origin: dict[st
         for image in row["images"]:
             digest.update(image["bytes"])
         digest.update(json.dumps([row["moment"], row["reason"], row["action"]]).encode())
-    _LAYOUT.write(path, rows, {"sha256": digest.hexdigest(), "origin": origin})
+    LAYOUT.write(path, rows, {"sha256": digest.hexdigest(), "origin": origin})
 
 
 def write_episodes(folder: Path, examples: Iterable[Example], origin: dict[str, Any]) -> Episodes:

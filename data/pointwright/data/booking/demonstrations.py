@@ -21,7 +21,7 @@ from pointwright.data.booking.server import Site
 from pointwright.data.booking.slips import slip
 from pointwright.data.booking.solver import Solver
 from pointwright.data.booking.world import DESTINATIONS, World, any_day
-from pointwright.data.episodes import Episodes, Example, examples_of, write_episode_shard
+from pointwright.data.episodes import LAYOUT, Episodes, Example, examples_of, write_episode_shard
 from pointwright.data.settings import DemonstrationSettings
 from pointwright.dataset import check_same_origin, shard_path
 from pointwright.hardware import usable_cores
@@ -39,7 +39,7 @@ def demonstrate(folder: Path, episodes: int, settings: DemonstrationSettings, sp
     """`split` seeds them. Shards that an interrupted call with the same settings left behind are kept."""
     chosen = settings.model_dump(mode="json", include=set(DemonstrationSettings.model_fields))
     origin = {"episodes": episodes, "split": split, "ocr": can_read_text(), **chosen}
-    check_same_origin(folder, origin)
+    check_same_origin(folder, origin, LAYOUT)
     starts = range(0, episodes, _EPISODES_A_SHARD)
     shards = {
         shard_path(folder, number, len(starts), "steps"): range(episodes)[start : start + _EPISODES_A_SHARD]
