@@ -7,17 +7,17 @@ data:
   validation_screens: 0
   heldout_screens: 2
   demonstrations: 600
-  modes: {hybrid: 2, tree: 3}  # Steps without a picture teach the same, in half the time.
+  validation_demonstrations: 0  # Each look at them would cost a twentieth of the training time.
+  modes: {hybrid: 2, tree: 3}  # Steps without a picture teach the same, in less time.
   memories: {log: 1}
 train:
   epochs: 3
-  minutes: 50
+  minutes: 48
   optimizer: muon
-  learning_rate: 7.0e-4
+  learning_rate: 1.0e-3
   screens_per_step: 1
-  steps_per_bundle: 6
+  steps_per_bundle: 5
   tokens_per_batch: 6144
-  validations: 4
   gradient_checkpointing: false
 eval:
   zoom: false
