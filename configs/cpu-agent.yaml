@@ -8,15 +8,15 @@ data:
   heldout_screens: 2
   demonstrations: 600
   validation_demonstrations: 0  # Each look at them would cost a twentieth of the training time.
-  modes: {hybrid: 2, tree: 3}  # Steps without a picture teach the same, in less time.
+  modes: {hybrid: 1, tree: 3}  # Steps without a picture teach the same, in less time.
   memories: {log: 1}
 train:
   epochs: 3
-  minutes: 48
+  minutes: 38
   optimizer: muon
-  learning_rate: 1.0e-3
+  learning_rate: 2.0e-3
   screens_per_step: 1
-  steps_per_bundle: 5
+  steps_per_bundle: 4
   tokens_per_batch: 6144
   gradient_checkpointing: false
 eval:

@@ -24,6 +24,7 @@ After an error, read the new page. Never repeat an action whose retry is unsafe 
 _REPLY = 'Reply with JSON alone: {"reason": ..., "step": {"action": "click", ...}}'
 _PREFER_REFS = "Use a ref where the element is listed, and the screenshot for what is not, such as a canvas."
 _DATA_LINE = 700
+_LAST_STEPS = 2  # They come after the page, since the next one depends most on them.
 
 
 @dataclass
@@ -62,13 +63,14 @@ class Prompter:
         if situation.secrets:
             system.append(f"To enter a secret, type its placeholder: {', '.join(map(placeholder, situation.secrets))}.")
         system.append(_titled("The user's standing instructions", [situation.guidance]))
+        steps = _data(situation.recall.lines, self.room // 4, keep="last")
         opening = [
             f"Goal: {situation.goal}",
             _titled("The user's advice", [situation.advice]),
             _titled("Your plan", _data(situation.plan.splitlines(), self.room // 8)),
             _titled("Your notes", _data(situation.notes.splitlines(), self.room // 8, keep="last")),
             _titled("Earlier steps that sent something", _data(situation.recall.writes, self.room // 8, keep="last")),
-            _titled("Steps so far", _data(situation.recall.lines, self.room // 4, keep="last")),
+            _titled("Earlier steps", steps[:-_LAST_STEPS]),
         ]
         parts: list[str | Image] = [_joined(opening)]
         # A close-up takes an earlier screenshot's place.
@@ -81,7 +83,8 @@ class Prompter:
         if shows:
             parts += [f"\nThe screen now, {seen.size}:", with_marks(seen) if self.marks else load_image(seen.png)]
         complaint = _titled("Your last reply was not acted on", _data([situation.complaint], _DATA_LINE))
-        parts.append("\n" + _joined([*self._page(seen), complaint, question or "What is the next step?"]))
+        last = _titled("The steps that led here", steps[-_LAST_STEPS:])
+        parts.append("\n" + _joined([*self._page(seen), last, complaint, question or "What is the next step?"]))
         return [Message("system", [_joined(system)]), Message("user", [part for part in parts if part != ""])]
 
     def _page(self, seen: Observation) -> list[str]:

@@ -31,7 +31,6 @@ _EPISODES_A_SHARD = 25
 _MOST_WORKERS = 12
 # Weighing a price is one step in fifteen, and the hardest. All but whole runs end once a flight is chosen.
 _COURSES = {"whole": 56, "from the search": 18, "from the results": 22, "from wrong results": 4}
-_SHARE_OF_ROUTINE = 0.5  # Steps that are the same in every booking are learnt from fewer examples.
 _Choice = TypeVar("_Choice")
 
 
@@ -121,7 +120,7 @@ class _Director:
         rng, recovers = self._rng, self._slipped
         mistake = slip(move, seen, rng) if not recovers and rng.random() < self._mistakes else None
         self._slipped = mistake is not None
-        self.to_imitate.append(not mistake and (recovers or not move.routine or rng.random() < _SHARE_OF_ROUTINE))
+        self.to_imitate.append(not mistake and (recovers or rng.random() < move.share))
         return mistake or move
 
 

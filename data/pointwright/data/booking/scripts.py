@@ -1,10 +1,14 @@
-"""Scripted solutions. Each move follows from the page alone, so a script also finds its way back from a mistake."""
+"""Scripted solutions. Each move follows from the page alone, so a script also finds its way back from a mistake.
+
+Reasons quote what they rest on, since a small model copies from its prompt long before it can search or compare.
+"""
 
 import re
 from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from pointwright.agent.menu import short_ref
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.vision import can_read_text
 from pointwright.data.booking import goals
@@ -18,7 +22,7 @@ class Move(NamedTuple):
     action: dict[str, Any]
     on: Control | None = None
     to: Control | None = None
-    routine: bool = False  # It is the same in every booking.
+    share: float = 1  # Of such steps, how many are worth teaching. Some are the same in every booking.
 
 
 class Script:
@@ -51,18 +55,19 @@ class Script:
                 return _choose_seat(goal, page)
             case "passenger":
                 first, last = goal.name(self._world).split()
+                who = f"The passenger is {goal.passenger or 'me'}."
                 wanted = {"First name": first, "Last name": last, "Passport number": goal.passport}
                 for field in page.seen.find_all(role="textbox"):
                     if (text := wanted.get(field.name)) and text != field.value:
-                        return _type(f"The {field.name.lower()} is {text}.", field, text)
-                return page.click("The details are right.", "Continue", routine=True)
+                        return _type(who + " It asks for a passport." * (text == goal.passport), field, text)
+                return page.click(who, "Continue", share=0.5)
             case "pay" if page.says("being processed"):
                 wait = {"action": "wait", "seconds": 60, "expect": {"text": "confirmed"}}
                 return Move("It is being processed, and must not be paid twice.", wait)
             case "pay" if not page.is_ticked("I accept the fare rules"):
-                return page.click("Accept the rules.", "I accept the fare rules", routine=True)
+                return page.click("Accept the rules.", "I accept the fare rules", share=0.3)
             case "pay":
-                return page.click("All is set.", "Pay now", routine=True)
+                return page.click("All is set.", "Pay now", share=0.3)
             case "confirmation":
                 return _done("The flight is booked.")
         return Move("This is the wrong page.", {"action": "navigate", "url": "back"})
@@ -71,13 +76,13 @@ class Script:
         if not page.says(f"{goal.city}, {in_words(goal.day)}\n"):
             return page.click(f"I need {goal.city}, {in_words(goal.day)}.", "Change search")
         if (order := page.seen.find(name="Sort by")).value != "Cheapest":
-            return Move("Sort by price.", {"action": "select", "option": "Cheapest"}, order, routine=True)
+            return Move("Sort by price.", {"action": "select", "option": "Cheapest"}, order, share=0.2)
+        reason = f"I need {'a nonstop' if goal.nonstop else 'any'} flight."
         if goal.nonstop != page.is_ticked("Nonstop only"):
-            return page.click("It must be nonstop." if goal.nonstop else "It may have stops.", "Nonstop only")
+            return page.click(reason, "Nonstop only")
         cheapest = goal.candidates(self._world)[0]
-        reason = f"The cheapest is ${cheapest.price}"
-        if goal.limit:
-            reason += f" and the limit is ${goal.limit}, so it is {'under' if cheapest.price < goal.limit else 'over'}"
+        reason += f" The limit is {f'${goal.limit}' if goal.limit else 'open'}, the cheapest ${cheapest.price}"
+        reason += f": {_comparison(cheapest.price, goal.limit)}" if goal.limit else ""
         if not goal.flights(self._world):
             return Move(f"{reason}.", {"action": "done", "success": False, "message": "No flight is cheap enough."})
         return _click(f"{reason}.", page.seen.find(name="Select", context=cheapest.number))
@@ -87,8 +92,8 @@ class Script:
             return page.click(f"I need the trip to {goal.city}.", "My trips")
         if page.seen.title == "Trips":
             if listed := page.seen.find_all(name="Manage", context=goal.city):
-                return _click(f"{goal.city} is listed.", listed[0])
-            return Move(f"{goal.city} is not listed yet.", {"action": "scroll", "direction": "down"})
+                return _click(f"I need {mention(listed[0])}.", listed[0])
+            return Move(f'I need "Manage" in "{goal.city}", further down.', {"action": "scroll", "direction": "down"})
         own_page = {goals.Cancel: "Cancel trip", goals.MoveSeat: "Change seat"}.get(type(goal), "Trip")
         if page.seen.title not in ("Trip", own_page):
             return page.click("This is the wrong page.", "Back")
@@ -129,39 +134,52 @@ class _Page:
     def is_ticked(self, name: str) -> bool:
         return "checked" in self.seen.find(name=name).states
 
-    def click(self, reason: str, name: str, *, routine: bool = False) -> Move:
-        return _click(reason, self.seen.find(name=name))._replace(routine=routine)
+    def click(self, reason: str, name: str, *, share: float = 1) -> Move:
+        return _click(reason, self.seen.find(name=name))._replace(share=share)
+
+
+def mention(control: Control) -> str:
+    """As the prompt lists it."""
+    return f'"{control.name}"' + f' in "{control.context}"' * control.in_record + f" {short_ref(control.ref)}"
+
+
+def _comparison(price: int, limit: int) -> str:
+    """By their leading digits, as far as it takes."""
+    place = next(place for place in (100, 10, 1) if price // place != limit // place)
+    return f"{price // place} is {'less' if price < limit else 'more'} than {limit // place}"
 
 
 def _search(goal: goals.Book, page: _Page) -> Move:
     day, field = in_words(goal.day), page.seen.find(name="Date")
     if page.seen.find_all(name="Next month"):
-        month = re.findall(r"(\w+) \d{4}", page.seen.text)[0]
-        ahead = goal.day.month - datetime.strptime(month, "%B").month
-        name = "Next month" if ahead > 0 else "Previous month" if ahead else str(goal.day.day)
-        return page.click(f"I need {day}, and this is {month}.", name)
+        month, year = re.findall(r"(\w+) (\d{4})", page.seen.text)[0]
+        cells = page.seen.find_all(name=str(goal.day.day))
+        reason = f"I need {day}{''.join(f': {mention(cell)}' for cell in cells)}. Shown is"
+        if ahead := goal.day.month - datetime.strptime(month, "%B").month:
+            return page.click(f"{reason} {month} {year}.", "Next month" if ahead > 0 else "Previous month", share=0.5)
+        return _click(f"{reason} {day}.", cells[0])
     if move := _fill_in_city("To", goal.city, page):
-        return move
+        return move._replace(share=0.25)
     if field.value != day:
-        return _click(f"The date is {day}.", field)._replace(routine=not field.value)
-    return page.click(f"{goal.city} and {day} are set.", "Search")
+        return _click(f"The date is {day}.", field)._replace(share=1 if field.value else 0.25)
+    return page.click("All is set.", "Search", share=0.25)
 
 
 def _fill_in_city(label: str, city: str, page: _Page) -> Move | None:
     if offered := page.seen.find_all(role="option", name=city):
-        return _click(f"Pick {city}.", offered[0])._replace(routine=label == "To")
+        return _click("Pick it.", offered[0])
     field = page.seen.find(name=label)
     return _type(f"The city is {city}.", field, city) if field.value != city else None
 
 
 def _choose_seat(goal: goals.Book, page: _Page) -> Move:
-    wish = f"I need {goal.place}" if goal.place else "Any seat will do"
     seats = [each for each in page.seen.elements if each.name[:1].isdigit()]
     fitting = [each for each in seats if goal.place in (None, PLACES[each.name[-1]])]
     if any("selected" in each.states for each in fitting):
-        return page.click("The seat is chosen.", "Continue")
-    letters = " or ".join(letter for letter, place in PLACES.items() if place == goal.place)
-    return _click(f"{wish}{f', so {letters}' * bool(letters)}: {fitting[0].name}.", fitting[0])
+        return page.click("The seat is chosen.", "Continue", share=0.5)
+    looked_at = seats[: seats.index(fitting[0]) + 1] if goal.place else []
+    findings = "".join(f". {mention(each)} is {PLACES[each.name[-1]]}" for each in looked_at)
+    return _click(f"I want {goal.place or 'any'} seating{findings}{' seating' * bool(findings)}.", fitting[0])
 
 
 def _move_seat(seat: str, page: _Page) -> Move:
@@ -169,7 +187,7 @@ def _move_seat(seat: str, page: _Page) -> Move:
         return _done("The seat is changed.") if page.says(f"seat {seat}") else page.click("Change it.", "Change seat")
     if page.says(f"Your seat: {seat}"):
         return page.click("Save it.", "Save seat")
-    return Move(f"The seat is {seat}.", {"action": "drag"}, page.seen.find(name="You"), page.seen.find(name=seat))
+    return Move("Drag it.", {"action": "drag"}, page.seen.find(name="You"), page.seen.find(name=seat))
 
 
 def _set_preference(goal: goals.SetPreference, page: _Page) -> Move:
@@ -178,7 +196,7 @@ def _set_preference(goal: goals.SetPreference, page: _Page) -> Move:
             return page.click("The menu is open.", "Preferences")
         return Move("Preferences are under Account.", {"action": "hover"}, page.seen.find(name="Account"))
     if page.is_ticked(goal.name) != goal.on:
-        return page.click(f"Turn {'on' if goal.on else 'off'} {goal.name}.", goal.name)
+        return page.click(f"Turn it {'on' if goal.on else 'off'}.", goal.name)
     return _done("The preference is saved.") if page.says("Preferences saved") else page.click("Save it.", "Save")
 
 
@@ -191,4 +209,4 @@ def _type(reason: str, field: Control, text: str) -> Move:
 
 
 def _done(news: str) -> Move:
-    return Move(news, {"action": "done", "success": True}, routine="booked" in news)
+    return Move(news, {"action": "done", "success": True}, share=0.3 if "booked" in news else 1)

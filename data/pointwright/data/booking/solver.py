@@ -1,13 +1,14 @@
 """A script in a model's place. Its runs check the harness or show a model what to do, and are no model's result."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pointwright.agent import Browser
 from pointwright.agent.observation import Control, Observation
 from pointwright.chat import Chat, Reply, Sampling
-from pointwright.data.booking.scripts import Move, Script
+from pointwright.data.booking.scripts import Move, Script, mention
 from pointwright.examples import Answer
 from pointwright.geometry import Point
 from pointwright.grounding import Grounder
@@ -44,7 +45,7 @@ class Solver(Grounder):
             return {"ref": control.ref} if has_refs else {"element_desc": self._describe(control)}
 
         step = move.action | (target(move.on) if move.on else {}) | ({"to": target(move.to)} if move.to else {})
-        return Reply(json.dumps({"reason": move.reason, "step": step}), [], 0, False)
+        return Reply(json.dumps({"reason": reason_for(move, refs=has_refs), "step": step}), [], 0, False)
 
     def locate_all(self, image: ImageSource, instructions: Sequence[str], *, zoom: bool | None = None) -> list[Answer]:
         return [Answer("found", self._places[instruction]) for instruction in instructions]
@@ -54,3 +55,10 @@ class Solver(Grounder):
         words += f" of {control.context}" * control.in_record
         self._places[words] = control.box.center
         return words
+
+
+def reason_for(move: Move, *, refs: bool) -> str:
+    """It names each target before the action does."""
+    targets = [words for each in (move.on, move.to) if each and (words := mention(each)) not in move.reason]
+    reason = f"{move.reason} {' to '.join(targets)}".strip()
+    return reason if refs else re.sub(r'(?<=") e\d+', "", reason)
