@@ -12,7 +12,7 @@ data:
   memories: {log: 1}
 train:
   epochs: 3
-  minutes: 38
+  minutes: 62
   optimizer: muon
   learning_rate: 2.0e-3
   screens_per_step: 1

@@ -28,7 +28,12 @@ def test_a_broken_link_stops_the_run_before_its_data_and_a_pass_is_not_repeated(
 
 @pytest.mark.parametrize(
     ("overrides", "wanted"),
-    [([], True), (["data.screens=20"], False), (["train.minutes=5"], False), (["rehearse=false"], False)],
+    [
+        ([], True),
+        (["data.screens=20", "data.demonstrations=0"], False),
+        (["train.minutes=5"], False),
+        (["rehearse=false"], False),
+    ],
 )
 def test_only_long_gpu_runs_are_rehearsed(tiny_smol, tmp_path, fake_nvidia_smi, monkeypatch, overrides, wanted):
     with (tmp_path / "model.safetensors").open("wb") as sparse:

@@ -89,7 +89,7 @@ def test_a_stored_step_gives_the_chat_that_the_planner_got(record, tmp_path):
             steps = [BIG, *notes, BIG if mode == "tree" else region, DONE]
             examples, chats = record(*steps, mode=mode, memory=memory, marks=memory == "log")
             assert_same_chats(tmp_path / mode / memory, examples, chats)
-            assert ("So far, so good." in chats[-1][1].parts[0]) == (memory == "summary")
+            assert ("So far, so good." in str(chats[-1][1].parts)) == (memory == "summary")
 
 
 def test_a_shrunken_prompt_and_a_complaint_are_part_of_the_moment(record, tmp_path):
@@ -106,7 +106,7 @@ def test_only_good_steps_are_examples_and_the_rest_are_history(record):
     steps = [{"action": "click", "on": "Dead"}, {"action": "click", "ref": "e99"}, more, DONE, more, wait, DONE]
     examples, _ = record(*steps, hooks=hooks, skip={6})
     assert [(each.step, each.action.action) for each in examples] == [(4, "click"), (7, "wait"), (8, "done")]
-    history = chat_of(examples[-1])[1].parts[0]
+    history = "".join(map(str, chat_of(examples[-1])[1].parts))
     assert all(words in history for words in ("Nothing changed.", "BAD_REF", "Not yet.", '6. click button "More"'))
 
 

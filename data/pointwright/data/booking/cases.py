@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pointwright.agent import Browser
 from pointwright.data.booking.goals import (
@@ -25,7 +25,7 @@ from pointwright.data.trials import Case, Trial
 from pointwright.errors import PointwrightError
 
 MOST_SEEDS = 1000  # Demonstrations take seeds above these.
-SETTINGS = {"max_steps": 30, "permissions": {"allow": [{"action": "write"}]}}
+SETTINGS: dict[str, Any] = {"max_steps": 30, "permissions": {"allow": [{"action": "write"}]}}
 
 
 class Task(NamedTuple):

@@ -153,7 +153,7 @@ def visit(browser: Browser, url: str) -> int | None:
 
     def do(**action: object) -> bool:
         with suppress(Refusal):
-            return browser.deliver(browser.aim(parse_action(action))).ok
+            return browser.deliver(browser.aim(parse_action(action))).delivery == "delivered"
         return False
 
     # The agent's page is still live, and may try again to send what was held back.
