@@ -8,7 +8,7 @@ from pointwright.cli.recipes import DataSettings, Recipe
 from pointwright.cli.runs import Run
 from pointwright.data.benchmarks import Benchmark
 from pointwright.data.booking.demonstrations import demonstrate
-from pointwright.data.episodes import Episodes, holds_episodes
+from pointwright.data.episodes import open_either
 from pointwright.data.harvest.crawl import crawl
 from pointwright.data.harvest.split import split_by_route
 from pointwright.data.overlap import refuse_overlap
@@ -30,10 +30,7 @@ def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Bench
     outside = [name for name in names if name in recipe.eval.data or name not in OWN_BENCHMARKS]
     given = {name: load_benchmark(name, recipe.eval.data.get(name)) for name in outside}
     spare = data.validation_screens
-    mixture = [
-        Ingredient(Episodes(each.path) if holds_episodes(each.path) else Dataset(each.path), each.weight, spare=spare)
-        for each in data.mix
-    ]
+    mixture = [Ingredient(open_either(each.path), each.weight, spare=spare) for each in data.mix]
     if data.from_ or any(each.dataset.private for each in mixture) or any(each.private for each in given.values()):
         keep_private(run.folder)
         run.recipe.chmod(0o600)

@@ -17,7 +17,7 @@ from pointwright.cli.preparation import prepare_data
 from pointwright.cli.recipes import Recipe
 from pointwright.cli.runs import Run
 from pointwright.config import load_settings
-from pointwright.data.episodes import Episodes, holds_episodes
+from pointwright.data.episodes import open_either
 from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
 from pointwright.files import read_text, write_json, write_text
@@ -68,7 +68,7 @@ def is_wanted(recipe: Recipe, base: Model) -> bool:
 def _rough_minutes(recipe: Recipe, base: Model) -> float:
     """As if every screen were of the largest size. A weight takes two bytes, and six operations a token."""
     data, train = recipe.data, recipe.train
-    mixed = sum(len(Episodes(each.path) if holds_episodes(each.path) else Dataset(each.path)) for each in data.mix)
+    mixed = sum(len(open_either(each.path)) for each in data.mix)
     screens = data.screens + mixed + _SCREENS_OF_A_CRAWL * bool(data.from_) + _STEPS_OF_AN_EPISODE * data.demonstrations
     minutes = 3 * weights_gib(base) * GIB * base.max_tokens * screens * train.epochs / _GPU_FLOPS / 60
     return min(minutes, train.minutes or minutes)

@@ -17,6 +17,7 @@ from pointwright.agent.moment import Moment
 from pointwright.agent.steps import Step
 from pointwright.agent.traces.store import Traces
 from pointwright.chat import images_of
+from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
 from pointwright.geometry import Size
 from pointwright.images import image_size, to_png
@@ -96,6 +97,10 @@ class Episodes(Shards):
                 sum(map(len, texts)) + len(prompter.menu.spell(example.reason, example.action)),
                 [Size(*image.size) for image in images_of(rest)],
             )
+
+
+def open_either(folder: Path) -> Dataset | Episodes:
+    return Episodes(folder) if holds_episodes(folder) else Dataset(folder)
 
 
 def holds_episodes(folder: Path) -> bool:
