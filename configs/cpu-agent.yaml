@@ -14,7 +14,7 @@ train:
   epochs: 3
   minutes: 62
   optimizer: muon
-  learning_rate: 2.0e-3
+  learning_rate: 1.2e-3
   screens_per_step: 1
   steps_per_bundle: 4
   tokens_per_batch: 6144
