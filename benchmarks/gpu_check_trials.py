@@ -117,7 +117,8 @@ def plain_speed(model: Model, screens: Dataset, device: torch.device) -> float:
     """The same, by transformers and peft alone: one question a row, and logits only for its answer."""
     _free()
     settings, tokenizer = TrainSettings(), Tokenizer(model.folder, model.dialect)
-    module = AutoModelForImageTextToText.from_pretrained(model.folder, dtype=torch.bfloat16).to(device)
+    module = AutoModelForImageTextToText.from_pretrained(model.folder, dtype=torch.bfloat16, use_kernels=False)
+    module.to(device)
     if device.type == "cuda" and torch.cuda.mem_get_info()[1] < _PLAIN_ACTIVATION_BYTES:
         module.activation_checkpointing_enable({"use_reentrant": False})
     layers = list(adapted_layers(module, settings))

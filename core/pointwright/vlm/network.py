@@ -93,8 +93,9 @@ class Network:
         """`options` go to transformers' `from_pretrained`."""
         transformers.logging.disable_progress_bar()
         device = device or pick_device()
+        # By default transformers would fetch code from the hub for a GPU's norms and activations, and run it.
         module = AutoModelForImageTextToText.from_pretrained(
-            model.folder, dtype=dtype or fastest_dtype(device), **options
+            model.folder, dtype=dtype or fastest_dtype(device), use_kernels=False, **options
         )
         return cls(module if "device_map" in options else module.to(device), Tokenizer(model.folder, model.dialect))
 
