@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import PositiveInt
 
@@ -10,7 +10,7 @@ from pointwright.calibration import Calibration
 from pointwright.config import Settings, validate
 from pointwright.files import check_format_version, read_json, write_json
 
-FORMAT_VERSION = 4  # Version 3 has no `decisions`, 2 no `calibration` either, and 1 not even `validation`.
+FORMAT_VERSION = 5  # Versions 2 to 5 added `validation`, `calibration`, `decisions` and `rounds`.
 MANIFEST_NAME = "manifest.json"
 
 
@@ -21,6 +21,31 @@ class Candidate(Settings):
     accuracy: float
     targets: int
     decisions: int = 0  # An agent's steps.
+
+
+Verdict = Literal["hard", "easy", "unreached", "suspect"]
+
+
+class Round(Settings):
+    """What one round of mining found, and what training on that gave."""
+
+    data_sha256: str
+    screens: int
+    found: dict[Verdict, int]
+    kept: int
+    pass_rates: dict[str, float]  # By kind of instruction, as are the weights.
+    next_weights: dict[str, float]
+    first_step: int  # How many came before it.
+    began: float  # Seconds on the run's clock.
+    mined: float
+    ended: float | None = None
+    result: Candidate | None = None  # None if it trained on nothing.
+
+
+class Rounds(Settings):
+    settings: dict[str, Any]
+    each: tuple[Round, ...]
+    ending: str  # Why there were no more.
 
 
 def count_examples(targets: int, decisions: int) -> str:
@@ -45,10 +70,15 @@ class Manifest(Settings):
     data_sha256: str
     libraries: dict[str, str]
     training: dict[str, Any]
-    losses: list[float]  # One for each optimizer step.
+    losses: list[float]  # One for each optimizer step. For click reward, the share of samples that missed.
     decisions: int = 0  # How many steps of an agent it was shown, repeats included.
     validation: tuple[Candidate, ...] = ()
     calibration: Calibration | None = None
+    rounds: Rounds | None = None
+
+    @property
+    def plain_losses(self) -> list[float]:
+        return self.losses[: self.rounds.each[0].first_step] if self.rounds else self.losses
 
     @property
     def verdict(self) -> str:

@@ -13,14 +13,21 @@ from torch.utils._pytree import tree_leaves
 from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
 from pointwright.vlm import cpu
-from pointwright.vlm.attention import PREFIX, Sight, shared_prefix_attention
+from pointwright.vlm.attention import shared_prefix_attention
+from pointwright.vlm.rows import Prefix, Row
 
 SCALE = 0.25
 
 
 def sight_of(prefix, branches, device="cpu"):
-    owners = [PREFIX] * prefix + [index for index, length in enumerate(branches) for _ in range(length)]
-    return Sight(tuple(owners), prefix, tuple(branches), torch.device(device))
+    row = row_after(prefix, device)
+    for length in branches:
+        row.grow([0] * length)
+    return row.take(()).sight
+
+
+def row_after(prefix, device="cpu"):
+    return Row(Prefix(torch.zeros(prefix), torch.arange(prefix)[None], None), torch.device(device))
 
 
 def attend(tensors, sights):
@@ -55,6 +62,28 @@ def test_outputs_and_gradients_equal_a_dense_mask(dtype, tolerance, shapes):
     ours, expected = attend(tensors, sights), dense(tensors, shapes)
     pull = torch.randn(ours.shape)
     sides = ([out, *torch.autograd.grad((out * pull).sum(), tensors)] for out in (ours, expected))
+    for got, wanted in zip(*sides, strict=True):
+        assert (got - wanted).norm() < tolerance * wanted.norm()
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
+@settings(max_examples=20)
+@given(st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99), st.integers(1, 90)), min_size=1, max_size=9))
+def test_a_fork_sees_its_stem_and_passes_gradients_to_it(dtype, tolerance, forks):
+    torch.manual_seed(0)
+    row, trails = row_after(20), [()]
+    for parent, shared, length in forks:
+        trails.append(row.grow([0] * length, trails[parent % len(trails)][:shared]))
+    sights = [row.take(()).sight]
+    tensors, mask = inputs(sights, dtype=dtype), torch.zeros(row.tokens, row.tokens, dtype=torch.bool)
+    for trail in trails:
+        seen = torch.tensor([*range(20), *(20 + place for place in trail)])
+        mask[seen[:, None], seen] = True
+    expected = scaled_dot_product_attention(
+        *(each.double() for each in tensors), mask.tril(), scale=SCALE, enable_gqa=True
+    )
+    pull = torch.randn(expected.shape)
+    sides = ([out, *torch.autograd.grad((out * pull).sum(), tensors)] for out in (attend(tensors, sights), expected))
     for got, wanted in zip(*sides, strict=True):
         assert (got - wanted).norm() < tolerance * wanted.norm()
 

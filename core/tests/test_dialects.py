@@ -15,7 +15,8 @@ from pointwright.dialects import DIALECTS, ComputerUse, Qwen3VL, Qwen25VL, SmolV
 from pointwright.files import read_json
 from pointwright.geometry import Box, Size
 from pointwright.vlm.decoding import Decoder
-from pointwright.vlm.network import Network, Row
+from pointwright.vlm.network import Network
+from pointwright.vlm.rows import Row
 from pointwright.vlm.tokens import Tokenizer
 
 sizes = st.builds(Size, st.integers(1, 9000), st.integers(1, 9000))
@@ -212,14 +213,16 @@ def test_the_grammar_lets_a_model_say_the_very_tokens_it_was_taught(tiny_model, 
     prompts = network.tokenizer.prompts([[Message("user", ["Save"])]])
     decoder, prefix = Decoder(network), network.encode(prompts)
     vocabulary = network.module.config.get_text_config().vocab_size
-    fed, extend = [], Row.extend  # Tokens that the grammar forces are fed without being asked for.
-    monkeypatch.setattr(Row, "extend", lambda row, tokens: fed.extend(tokens[0]) or extend(row, tokens))
+    fed, grow = [], Row.grow  # Tokens that the grammar forces are fed without being asked for.
+    monkeypatch.setattr(Row, "grow", lambda row, tokens, stem: fed.extend(tokens) or grow(row, tokens, stem))
     for box in (Box(0, 0, 0, 0), Box(990, 20, 1010, 40), None):
         text = dialect.answer(box, Size(1000, 1000))
         (taught,) = network.tokenizer.replies([text])
         script = torch.nn.functional.one_hot(torch.tensor(taught), vocabulary).float().split(1)
         fed.clear()
-        monkeypatch.setattr(network, "logits", lambda _, script=script: script[len(fed) - len(prompts.branches[0])])
+        monkeypatch.setattr(
+            network, "logits", lambda _, among, script=script: script[len(fed) - len(prompts.branches[0])][:, among]
+        )
         sampling = Sampling(dialect.max_answer_tokens, regex=dialect.answer_pattern)
         (reply,) = decoder.replies(prefix, prompts.branches, sampling)
         assert [token.text for token in reply.tokens] == [network.tokenizer.text.decode([token]) for token in taught]

@@ -1,6 +1,8 @@
 """The shared prefix against plain transformers, one question a row."""
 
+import math
 import re
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,8 +11,10 @@ from transformers import AutoModelForImageTextToText
 
 from pointwright.chat import Sampling, as_dicts
 from pointwright.geometry import Box, Size
-from pointwright.vlm.decoding import Decoder
+from pointwright.vlm.decoding import Decoder, Questions
+from pointwright.vlm.grammar import Grammars
 from pointwright.vlm.network import Network, Tree
+from pointwright.vlm.rescoring import Sampled, sample_logprobs
 
 INSTRUCTIONS = ["Save", 'the assistant\n{"point_2d": [1, 2]} 10 10', "<|image_pad|><image> Löschen", "Save as"]
 BOXES = [Box(0, 0, 20, 20), Box(600, 300, 640, 330), None, Box(100, 200, 300, 240)]
@@ -120,3 +124,63 @@ def test_the_grammar_makes_even_a_random_model_answer(network):
     for reply in Decoder(network).replies(network.encode(prompts), prompts.branches, sampling):
         assert re.fullmatch(dialect.answer_pattern, reply.text)
         assert not reply.cut_off
+
+
+def asked_about(network, size, instructions):
+    chats = chats_for(network.tokenizer.dialect, instructions, size)
+    prompts = network.tokenizer.prompts(chats)
+    return chats, Questions(network.encode(prompts), prompts.branches, seed=7)
+
+
+def row_logprob(network, plain, chat, ids, matcher, temperature):
+    """transformers' own forward pass, with the grammar walked token by token."""
+    row, reply = dict(separate_row(network, chat)), torch.tensor([ids])
+    for name, tail in [("input_ids", reply), ("attention_mask", reply * 0 + 1), ("mm_token_type_ids", reply * 0)]:
+        if name in row:
+            row[name] = torch.cat([row[name], tail], dim=1)
+    total = 0
+    for logits, token in zip(plain(**row, logits_to_keep=len(ids) + 1).logits[0], ids, strict=False):
+        allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8) > 0
+        if not matcher.compute_ff_tokens():
+            total += (logits / temperature).masked_fill(~allowed, -torch.inf).log_softmax(0)[token]
+        matcher.consume_token(token)
+    return total
+
+
+def test_sampled_replies_have_the_logprobs_and_gradients_of_separate_rows(network, plain):
+    tokenizer, sampling = network.tokenizer, replace(network.tokenizer.dialect.sampling, temperature=0.8)
+    screens = [asked_about(network, Size(330, 200), INSTRUCTIONS[:2]), asked_about(network, Size(200, 400), ["Open"])]
+    drafts = Decoder(network).samples([asked for _, asked in screens], sampling, 4)
+    assert [sum(draft.count for draft in own) for own in drafts] == [8, 4]
+    assert len(drafts[0]) > 2
+    sampled = [Sampled(asked.prefix, asked.branches, own) for (_, asked), own in zip(screens, drafts, strict=True)]
+    ours = sample_logprobs(network, sampled, 0.8)
+    grammars = Grammars(tokenizer.text, plain.config.get_text_config().vocab_size, tokenizer.end_of_turn)
+    theirs = torch.stack(
+        [
+            row_logprob(network, plain, chats[draft.question], draft.ids, *grammars.matchers(sampling, 1), 0.8)
+            for (chats, _), own in zip(screens, drafts, strict=True)
+            for draft in own
+        ]
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
+    drawn = torch.tensor([sum(draft.logprobs) for own in drafts for draft in own])
+    torch.testing.assert_close(sample_logprobs(network, sampled, 1), drawn, atol=1e-3, rtol=0)
+
+    pull = torch.linspace(-1, 2, len(ours))
+    layers = [
+        [each for name, each in side.named_parameters() if "_model.layers" in name] for side in (network.module, plain)
+    ]
+    assert len(layers[0]) > 25
+    for got, wanted in zip(*map(torch.autograd.grad, (ours @ pull, theirs @ pull), layers), strict=True):
+        assert (got - wanted).norm() <= 2e-3 * wanted.norm()
+
+
+@pytest.mark.parametrize("tiny_model", ["tiny_smol"], indirect=True)
+def test_samples_come_as_often_as_their_probability_says_whatever_is_beside_them(network):
+    sampling, decoder = Sampling(8, temperature=2, regex="[0-2][0-2]"), Decoder(network)
+    asked, other = (asked_about(network, SIZE, [word])[1] for word in ("Save", "Open"))
+    (drafts,), (_, beside) = decoder.samples([asked], sampling, 4000), decoder.samples([other, asked], sampling, 4000)
+    assert [(each.ids, each.count) for each in drafts] == [(each.ids, each.count) for each in beside]
+    logprobs = sample_logprobs(network, [Sampled(asked.prefix, asked.branches, drafts)], 2).tolist()
+    assert [each.count / 4000 for each in drafts] == pytest.approx(list(map(math.exp, logprobs)), abs=0.025)

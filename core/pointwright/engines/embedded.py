@@ -14,8 +14,9 @@ from pointwright.errors import EngineError, PointwrightError
 from pointwright.models import Model
 from pointwright.vlm.cpu import keep_few_kernels
 from pointwright.vlm.decoding import Decoder
-from pointwright.vlm.network import Network, Prefix
+from pointwright.vlm.network import Network
 from pointwright.vlm.recent import RecentPrefixes
+from pointwright.vlm.rows import Prefix
 from pointwright.vlm.tokens import shared_length
 
 # The branch mask grows with the square of the branches in a row, so long lists go in several rows.

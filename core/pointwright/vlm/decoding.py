@@ -1,32 +1,57 @@
-"""Replies to all branches of a prefix at once, optionally held to a grammar."""
+"""Replies to all branches of several prefixes at once, optionally held to a grammar.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+Samples of one question run as one for as long as they agree, and fork where they differ.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from random import Random
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
+from transformers import DynamicCache
 
 from pointwright.chat import Hear, Reply, Sampling, Token
-from pointwright.vlm.grammar import Grammars, check_matcher
-from pointwright.vlm.network import Network, Prefix, Row
+from pointwright.vlm.flash import Trail
+from pointwright.vlm.grammar import Grammars, next_tokens, unpack
+from pointwright.vlm.network import Network
+from pointwright.vlm.rows import Prefix, Row
 
 
-@dataclass
-class _Draft:
+class Questions(NamedTuple):
+    prefix: Prefix
+    branches: Sequence[list[int]]
+    seed: object = None  # The dice of a question follow from it, whatever else is decoded alongside.
+
+
+class Choice(NamedTuple):
+    """A token of a reply that the model picked, where the grammar had left it open."""
+
+    place: int
+    allowed: bytes
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A reply, for `count` samples of one question."""
+
+    question: int
+    count: int
+    dice: Random
     matcher: Any
-    unfed: list[int]
-    ids: list[int] = field(default_factory=list)
-    logprobs: list[float] = field(default_factory=list)
+    unfed: tuple[int, ...]
+    trail: Trail = ()
+    ids: tuple[int, ...] = ()
+    logprobs: tuple[float, ...] = ()
+    choices: tuple[Choice, ...] = ()
+    is_over: bool = False
 
-    def skip_ahead(self, room: int) -> None:
-        """Tokens that the grammar leaves no choice about need no pass of their own."""
-        forced = self.matcher.compute_ff_tokens()[: max(0, room - len(self.ids) - 1)] if self.matcher else []
-        if forced:
-            self.matcher.consume_tokens(forced)
-            self.ids += forced
-            self.logprobs += [0.0] * len(forced)
-            self.unfed = self.unfed + forced
+    def then(self, tokens: Sequence[int], logprob: float = 0, **changes: Any) -> Self:
+        logprobs = self.logprobs + (logprob,) * len(tokens)
+        return replace(self, ids=(*self.ids, *tokens), unfed=(*self.unfed, *tokens), logprobs=logprobs, **changes)
 
 
 class Decoder:
@@ -35,44 +60,95 @@ class Decoder:
         self._text, self._end = network.tokenizer.text, network.tokenizer.end_of_turn
         self._grammars = Grammars(self._text, network.module.config.get_text_config().vocab_size, self._end)
 
-    @torch.inference_mode()
     def replies(
         self, prefix: Prefix, branches: Sequence[list[int]], sampling: Sampling, hear: Hear | None = None
     ) -> list[Reply]:
         """`hear` gets the first branch's reply as it grows."""
-        network, row = self._network, Row(self._network, prefix)
-        matchers = self._grammars.matchers(sampling, len(branches)) or [None] * len(branches)
-        drafts = list(map(_Draft, matchers, branches))
-        speaking, teller = dict(enumerate(drafts)), hear and _Teller(self._text, hear)
-        dice = None if sampling.seed is None else torch.Generator(network.device).manual_seed(sampling.seed % 2**64)
-        while speaking:
-            for draft in speaking.values():
-                draft.skip_ahead(sampling.max_tokens)
-            hidden = row.extend({branch: draft.unfed for branch, draft in speaking.items()}).values()
-            logits_BV = network.logits(torch.stack([states[-1] for states in hidden]))
-            # Among the tokens that the grammar allows, as in vLLM, so that one calibration holds for both engines.
-            logprobs_BV = _allowed(logits_BV, [draft.matcher for draft in speaking.values()]).log_softmax(1)
-            tokens_B1 = _choose(logprobs_BV, sampling, dice)
-            chosen = zip(tokens_B1[:, 0].tolist(), logprobs_BV.gather(1, tokens_B1)[:, 0].tolist(), strict=True)
-            for (branch, draft), (token, logprob) in zip(list(speaking.items()), chosen, strict=True):
-                draft.ids.append(token)
-                draft.logprobs.append(logprob)
-                draft.unfed = [token]
-                if token == self._end or len(draft.ids) >= sampling.max_tokens:
-                    del speaking[branch]
-                elif draft.matcher:
-                    draft.matcher.consume_token(token)
-            if teller:
-                teller.tell(drafts[0], whole=0 not in speaking)
+        (drafts,) = self.samples([Questions(prefix, branches, sampling.seed)], sampling, 1, hear)
         return [
             Reply(
-                text=self._text.decode(draft.ids, skip_special_tokens=True),
+                text=self.text(draft),
                 tokens=_tokens(self._text, draft),
                 prompt_tokens=len(prefix.ids_P) + len(branch),
                 cut_off=draft.ids[-1] != self._end,
             )
             for draft, branch in zip(drafts, branches, strict=True)
         ]
+
+    def text(self, draft: Draft) -> str:
+        return _spelled(self._text, draft)
+
+    @torch.inference_mode()
+    def samples(
+        self, asked: Sequence[Questions], sampling: Sampling, count: int, hear: Hear | None = None
+    ) -> list[list[Draft]]:
+        """For each prefix, the distinct replies among `count` to each question, in the order of the questions."""
+        network, teller = self._network, hear and _Teller(self._text, hear)
+        rows = [Row(each.prefix, network.device, DynamicCache(each.prefix.past or None)) for each in asked]
+        by_row = [list(self._begin(each, sampling, count)) for each in asked]
+        first = True
+        while True:
+            if teller:
+                teller.tell(by_row[0][0])
+            speaking, stretches = [], []
+            for row, drafts in zip(rows, by_row, strict=True):
+                fed = [replace(d, trail=row.grow(d.unfed, d.trail), unfed=()) for d in drafts if not d.is_over]
+                stretches += [row.take(draft.trail[-1] for draft in fed)] if fed else []
+                speaking += fed
+            if not speaking:
+                return by_row
+            # Whole prefixes go one at a time, so that memory for one is enough.
+            hidden_BD = torch.cat([network.run([each]) for each in stretches]) if first else network.run(stretches)
+            forks, first = self._advance(speaking, hidden_BD, sampling), False
+            by_row = [list(chain(*([d] if d.is_over else next(forks) for d in drafts))) for drafts in by_row]
+
+    def _begin(self, asked: Questions, sampling: Sampling, count: int) -> Iterator[Draft]:
+        matchers = self._grammars.matchers(sampling, len(asked.branches)) or [None] * len(asked.branches)
+        seed = None if asked.seed is None else str(asked.seed)
+        for question, (branch, matcher) in enumerate(zip(asked.branches, matchers, strict=True)):
+            dice = Random(seed and f"{seed}/{question}")
+            yield self._skip_ahead(Draft(question, count, dice, matcher, tuple(branch)), sampling.max_tokens)
+
+    def _advance(self, drafts: Sequence[Draft], hidden_BD: Tensor, sampling: Sampling) -> Iterator[list[Draft]]:
+        """What becomes of each draft after one more token."""
+        masks = [next_tokens(draft.matcher) for draft in drafts if draft.matcher]
+        tokens_U, logits_BU = allowed_logits(self._network, hidden_BD, masks)
+        # Among the tokens that the grammar allows, as in vLLM, so that one calibration holds for both engines.
+        logprobs_BU = logits_BU.log_softmax(1)
+        picks_BG = _choose(logprobs_BU, sampling, drafts)
+        picked = zip(tokens_U[picks_BG].tolist(), logprobs_BU.gather(1, picks_BG).tolist(), strict=True)
+        for index, (draft, (tokens, logprobs)) in enumerate(zip(drafts, picked, strict=True)):
+            choices = (*draft.choices, Choice(len(draft.ids), masks[index])) if masks else ()
+            counts, forks = Counter(tokens[: draft.count]), []
+            for token, count in counts.items():
+                matcher = draft.matcher.deep_copy() if draft.matcher and len(counts) > 1 else draft.matcher
+                is_over = token == self._end or len(draft.ids) + 1 >= sampling.max_tokens
+                if matcher and not is_over:
+                    matcher.consume_token(token)
+                changes = {"count": count, "matcher": matcher, "choices": choices, "is_over": is_over}
+                fork = draft.then([token], logprobs[tokens.index(token)], **changes)
+                forks.append(self._skip_ahead(fork, sampling.max_tokens))
+            yield forks
+
+    def _skip_ahead(self, draft: Draft, room: int) -> Draft:
+        """Tokens that the grammar leaves no choice about need no pass of their own."""
+        matcher = draft.matcher
+        if draft.is_over or not matcher:
+            return draft
+        if forced := matcher.compute_ff_tokens()[: room - len(draft.ids) - 1]:
+            matcher.consume_tokens(forced)
+            draft = draft.then(forced)
+        is_whole = matcher.is_stopped() and matcher.is_accepting() and not matcher.is_error()
+        return draft.then([self._end], is_over=True) if is_whole else draft
+
+
+def allowed_logits(network: Network, hidden_ND: Tensor, masks: Sequence[bytes]) -> tuple[Tensor, Tensor]:
+    """The U tokens that any mask allows, in order, and each row's logits for them. No masks allow all."""
+    if not masks:
+        logits_NV = network.logits(hidden_ND)
+        return torch.arange(logits_NV.shape[1], device=network.device), logits_NV
+    tokens_U, allowed_NU = (torch.from_numpy(each).to(network.device) for each in unpack(masks))
+    return tokens_U, network.logits(hidden_ND, tokens_U).masked_fill(~allowed_NU, -torch.inf)
 
 
 class _Teller:
@@ -82,34 +158,33 @@ class _Teller:
         self._text, self._hear = text, hear
         self._letters = self._tokens = 0
 
-    def tell(self, draft: _Draft, *, whole: bool) -> None:
-        text = self._text.decode(draft.ids, skip_special_tokens=True)
-        if whole or not text.endswith("\N{REPLACEMENT CHARACTER}"):
+    def tell(self, draft: Draft) -> None:
+        text = _spelled(self._text, draft)
+        if len(draft.ids) > self._tokens and (draft.is_over or not text.endswith("\N{REPLACEMENT CHARACTER}")):
             self._hear(text[self._letters :], _tokens(self._text, draft, self._tokens))
             self._letters, self._tokens = len(text), len(draft.ids)
 
 
-def _tokens(text: Any, draft: _Draft, start: int = 0) -> list[Token]:
+def _tokens(text: Any, draft: Draft, start: int = 0) -> list[Token]:
     pairs = zip(draft.ids[start:], draft.logprobs[start:], strict=True)
     return [Token(text.decode([token]), logprob) for token, logprob in pairs]
 
 
-def _allowed(logits_BV: Tensor, matchers: Sequence[Any]) -> Tensor:
-    if matchers[0] is None:
-        return logits_BV
-    masks = bytearray().join(matcher.compute_logit_bias() for matcher in matchers)
-    for matcher in matchers:
-        check_matcher(matcher)
-    allowed_BV = torch.frombuffer(masks, dtype=torch.uint8).view(len(matchers), -1).to(logits_BV.device)
-    return logits_BV.masked_fill(allowed_BV == 0, -torch.inf)
+def _spelled(text: Any, draft: Draft) -> str:
+    spelled: str = text.decode(list(draft.ids), skip_special_tokens=True)
+    return spelled
 
 
-def _choose(logprobs_BV: Tensor, sampling: Sampling, dice: torch.Generator | None) -> Tensor:
+def _choose(logprobs_BU: Tensor, sampling: Sampling, drafts: Sequence[Draft]) -> Tensor:
+    """A column for each sample of each draft. Those with fewer samples are padded."""
+    most = max(draft.count for draft in drafts)
     if not sampling.temperature:
-        return logprobs_BV.argmax(1, keepdim=True)
+        return logprobs_BU.argmax(1, keepdim=True).expand(-1, most)
     # In double and from the top, so that the smallest temperature still leaves a finite number.
-    chances_BV = ((logprobs_BV - logprobs_BV.amax(1, keepdim=True)).double() / sampling.temperature).softmax(1)
+    chances_BU = ((logprobs_BU - logprobs_BU.amax(1, keepdim=True)).double() / sampling.temperature).softmax(1)
     if sampling.top_p < 1:
-        sorted_BV, order_BV = chances_BV.sort(dim=1, descending=True, stable=True)
-        chances_BV = chances_BV.scatter(1, order_BV, sorted_BV * (sorted_BV.cumsum(1) - sorted_BV <= sampling.top_p))
-    return torch.multinomial(chances_BV, 1, generator=dice)
+        sorted_BU, order_BU = chances_BU.sort(dim=1, descending=True, stable=True)
+        chances_BU = chances_BU.scatter(1, order_BU, sorted_BU * (sorted_BU.cumsum(1) - sorted_BU <= sampling.top_p))
+    throws = [[draft.dice.random() if index < draft.count else 0 for index in range(most)] for draft in drafts]
+    bounds_BU = chances_BU.cumsum(1)
+    return torch.searchsorted(bounds_BU, bounds_BU.new_tensor(throws) * bounds_BU[:, -1:], right=True)

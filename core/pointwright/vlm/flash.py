@@ -11,27 +11,36 @@ import torch
 from torch import Tensor
 
 _aten = torch.ops.aten
+# The places of a branch's tokens after the prefix. One that forks from another shares its first places.
+Trail = tuple[int, ...]
 
 
 class Branches(NamedTuple):
-    """Moves branch tokens between one run of B tokens and a batch of N branches, padded to length L."""
+    """Moves branch tokens between one run of B tokens and a batch of N trails, padded to length L."""
 
-    token_NL: Tensor  # Padding repeats a branch's last token, which causal attention hides from the real ones.
-    real_NL: Tensor
+    token_NL: Tensor  # Padding repeats a trail's last token, which causal attention hides from the real ones.
+    own_NL: Tensor  # A shared token is on several trails, and belongs to the first.
     slot_B: Tensor
 
     @classmethod
-    def of(cls, lengths: Sequence[int], device: torch.device) -> Self:
-        length_N1, offset_L = torch.tensor(lengths)[:, None], torch.arange(max(lengths))
-        token_NL = length_N1.cumsum(0) - length_N1 + torch.minimum(offset_L, length_N1 - 1)
-        real_NL = offset_L < length_N1
-        return cls(token_NL.to(device), real_NL.to(device), real_NL.flatten().nonzero()[:, 0].to(device))
+    def of(cls, trails: Sequence[Trail], own: Sequence[int], device: torch.device) -> Self:
+        longest = max(map(len, trails))
+        token_NL = torch.tensor([trail + trail[-1:] * (longest - len(trail)) for trail in trails])
+        left_NL = torch.tensor(list(map(len, trails)))[:, None] - torch.arange(longest)
+        own_NL = (left_NL > 0) & (left_NL <= torch.tensor(own)[:, None])
+        return cls(token_NL.to(device), own_NL.to(device), own_NL.flatten().nonzero()[:, 0].to(device))
 
     def batched(self, run_1HB: Tensor) -> Tensor:
         return run_1HB[0].transpose(0, 1)[self.token_NL].transpose(1, 2)
 
     def joined(self, batch_NHL: Tensor) -> Tensor:
         return batch_NHL.transpose(1, 2).flatten(0, 1)[self.slot_B].transpose(0, 1)[None]
+
+    def summed(self, batch_NHLD: Tensor) -> Tensor:
+        """A key's gradient comes from every trail that it is on."""
+        slots_SHD = batch_NHLD.transpose(1, 2).flatten(0, 1).float()
+        run_BHD = slots_SHD.new_zeros(len(self.slot_B), *slots_SHD.shape[1:])
+        return run_BHD.index_add_(0, self.token_NL.flatten(), slots_SHD).to(batch_NHLD.dtype).transpose(0, 1)[None]
 
 
 class TreeAttention(torch.autograd.Function):
@@ -58,12 +67,12 @@ class TreeAttention(torch.autograd.Function):
         in_prefix = _flash_backward(prefix, prefix_state, causal=True, scale=ctx.scale)
         far = _flash_backward([*tails[:2], *prefix[2:4], *tails[4:]], far_state, causal=False, scale=ctx.scale)
         batch = [branches.batched(tensor) for tensor in tails]
-        batch[0] = batch[0] * branches.real_NL[:, None, :, None]
-        own = [branches.joined(each) for each in _flash_backward(batch, own_state, causal=True, scale=ctx.scale)]
+        batch[0] = batch[0] * branches.own_NL[:, None, :, None]
+        own = _flash_backward(batch, own_state, causal=True, scale=ctx.scale)
         return (
-            torch.cat([in_prefix[0], far[0] + own[0]], dim=2),
-            torch.cat([in_prefix[1] + far[1], own[1]], dim=2),
-            torch.cat([in_prefix[2] + far[2], own[2]], dim=2),
+            torch.cat([in_prefix[0], far[0] + branches.joined(own[0])], dim=2),
+            torch.cat([in_prefix[1] + far[1], branches.summed(own[1])], dim=2),
+            torch.cat([in_prefix[2] + far[2], branches.summed(own[2])], dim=2),
             None,
             None,
         )

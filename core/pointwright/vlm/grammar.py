@@ -1,10 +1,13 @@
 """Holds replies to a regular expression or a JSON schema, through llguidance."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import llguidance
 import llguidance.hf
+import numpy as np
+from numpy.typing import NDArray
 
 from pointwright.chat import Sampling
 from pointwright.errors import PointwrightError, first_line
@@ -48,11 +51,25 @@ class Grammars:
         else:
             return []
         matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
-        check_matcher(matcher)
+        _check(matcher)
         return [matcher.deep_copy() for _ in range(count)]
 
 
-def check_matcher(matcher: Any) -> None:
+def next_tokens(matcher: Any) -> bytes:
+    """A mask with one bit for each token."""
+    mask: bytes = matcher.compute_bitmask()
+    _check(matcher)
+    return mask
+
+
+def unpack(masks: Sequence[bytes]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The U tokens that any mask allows, and which of them each one does."""
+    bytes_NW = np.frombuffer(b"".join(masks), np.uint8).reshape(len(masks), -1)
+    tokens_U = np.flatnonzero(np.unpackbits(np.bitwise_or.reduce(bytes_NW), bitorder="little"))
+    return tokens_U, bytes_NW[:, tokens_U >> 3] >> (tokens_U & 7) & 1 == 1
+
+
+def _check(matcher: Any) -> None:
     if matcher.is_error():
         cause = first_line(ValueError(matcher.get_error()))[:200]
         raise PointwrightError(f"The regular expression or schema cannot constrain a reply ({cause}). Simplify it.")

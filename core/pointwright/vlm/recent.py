@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from PIL.Image import Image
 
-from pointwright.vlm.network import Prefix
+from pointwright.vlm.rows import Prefix
 
 _DEFAULT_COUNT = 32
 _DEFAULT_BYTES = 2 * 2**30  # A 4K screenshot takes 1.2 GB in Qwen3-VL-4B, and 8 MB in SmolVLM.
