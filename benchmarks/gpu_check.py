@@ -11,8 +11,9 @@ from pathlib import Path
 
 import torch
 import yaml
-from gpu_check_data import drawn_screens, write_random_model
-from gpu_check_trials import kernel_error, parity, peak_memory, plain_speed, shared_speed
+from gpu_check_data import drawn_screens, widened, write_random_model
+from gpu_check_parity import kernel_error, parity
+from gpu_check_trials import peak_memory, plain_speed, reward_speed, shared_speed
 from reporting import write_report
 
 from pointwright.dialects import DIALECTS
@@ -52,6 +53,7 @@ def check(folder: Path) -> list[str]:
     agreement = {"kernel_error": kernel_error(device, 2048 // shrink)} | parity(model, small[0], device)
     say(f"Parity: {agreement}")
     limits = {"kernel_error": 0.02, "logprob_difference": 0.1, "gradient_error": 0.25}
+    limits |= {"sampling_difference": 0.2, "reward_logprob_difference": 0.2, "reward_gradient_error": 0.25}
     failures = [f"{name} is {agreement[name]:.3f}" for name, most in limits.items() if not agreement[name] < most]
     memory: dict[str, dict[str, float | None]] = {}
     speeds: dict[str, float] = {}
@@ -74,6 +76,10 @@ def check(folder: Path) -> list[str]:
         if name in TIMED_RECIPES or not speeds:
             speeds[name] = shared_speed(base, settings, full_hd, device)
             say(f"{name}: {speeds[name]:.1f} targets a second")
+    reward = reward_speed(
+        *read_recipe(next(reversed(speeds)), model, shrink), widened(full_hd, folder / "wide"), device
+    )
+    say(f"Click reward: {reward}")
     plain = plain_speed(model, full_hd, device)
     figures = {
         "size": "full" if gpu else "toy",
@@ -81,6 +87,7 @@ def check(folder: Path) -> list[str]:
         "parity": agreement,
         "memory": memory,
         "targets_a_second": speeds | {"plain-loop": plain},
+        "reward": reward,
         "ratios": {f"plain-loop/{name}": round(speed / plain, 2) for name, speed in speeds.items()},
         "failures": failures,
     }

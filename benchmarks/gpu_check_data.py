@@ -1,5 +1,6 @@
 """A model and screens for the GPU check, made with no network and no browser."""
 
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -101,3 +102,18 @@ def drawn_screens(folder: Path, size: Size, count: int) -> Dataset:
         return Screen(fingerprint(image), to_png(image), size, "drawn", "boxes", tuple(targets), fingerprint(image))
 
     return write_dataset(folder, (screen(Random(seed)) for seed in range(count)), {})
+
+
+def widened(screens: Dataset, folder: Path) -> Dataset:
+    """Each box grown to its half of the screen, so that a model that guesses gets mixed rewards."""
+
+    def widen(screen: Screen) -> Screen:
+        half, height = screen.size.width / 2, screen.size.height
+        boxes = [
+            each.box and Box.from_xywh(each.box.center.x // half * half, 0, half, height) for each in screen.targets
+        ]
+        return replace(
+            screen, targets=tuple(replace(each, box=box) for each, box in zip(screen.targets, boxes, strict=True))
+        )
+
+    return write_dataset(folder, map(widen, screens), {})

@@ -1,5 +1,6 @@
 """Gives a peer an environment of its own, under runs/peers."""
 
+import os
 import subprocess
 import sys
 from functools import cache
@@ -14,6 +15,8 @@ PEERS = Path("runs/peers").resolve()
 @cache
 def python_with(requirements: str, *, constrained: bool = True) -> Path:
     """`requirements` is a file here, such as train_trl.txt. What it leaves open, constraints.txt may decide."""
+    if ready := os.environ.get("POINTWRIGHT_PEER_PYTHON"):  # For a machine that cannot install anything.
+        return Path(ready)
     uv, pins = Path(sys.executable).with_name("uv"), _HERE / requirements
     folder = PEERS / pins.stem.partition("_")[2]
     own = {line.partition("==")[0] for line in pins.read_text().splitlines() if "==" in line}

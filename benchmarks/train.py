@@ -13,12 +13,10 @@ from typing import Any
 
 import torch
 from reporting import write_report
-from train_data import TARGETS_A_SCREEN, Export, even_screens
+from train_data import TARGETS_A_SCREEN, Export, model_and_screens
 from train_job import Job, Outcome, Step
 from train_sides import python_for, run_side
 
-from pointwright.cli.recipes import load_recipe
-from pointwright.data.synth import synthesize
 from pointwright.dataset import Dataset
 from pointwright.engines.embedded import EmbeddedEngine
 from pointwright.files import read_json
@@ -97,15 +95,15 @@ def seconds_for(steps: Sequence[Step], count: int) -> float:
 
 
 def race_for_speed(options: argparse.Namespace, folder: Path) -> tuple[Race, dict[str, Any]]:
-    base = resolve_model(options.model, max_pixels=1024 * 1024)
+    base, dataset = model_and_screens(options, folder)
     settings = TrainSettings(
         epochs=EPOCHS, screens_per_step=1, lora_rank=32, lora_alpha=64, gradient_checkpointing=False
     )
     screens, row_screens = options.screens, min(options.screens, options.row_screens)
-    race = Race(base, even_screens(folder, screens, base.dialect), settings, folder, options.stock_loss)
+    race = Race(base, dataset, settings, folder, options.stock_loss)
     for peer in options.peers:
         if peer == "trl-rows":  # It keeps nothing between epochs, so a few steps give its pace.
-            together = options.rows_a_pass or (TARGETS_A_SCREEN if find_gpu() else 4)
+            together = options.rows_a_pass or (TARGETS_A_SCREEN if find_gpu() and not options.random_qwen else 4)
             race.run(
                 peer,
                 race.export.rows(row_screens),
@@ -137,6 +135,9 @@ def ratios(seconds: Mapping[str, float]) -> dict[str, float]:
 
 
 def race_for_accuracy(options: argparse.Namespace, folder: Path) -> tuple[Race, dict[str, Any]]:
+    from pointwright.cli.recipes import load_recipe
+    from pointwright.data.synth import synthesize
+
     _, recipe = load_recipe("demo", [f"train.epochs={NEVER_REACHED}", f"train.minutes={options.seconds / 60}"])
     base = resolve_model(options.model, max_pixels=recipe.model.max_pixels)
     dataset = synthesize(folder / "screens", options.accuracy_screens, recipe.data)
@@ -176,6 +177,7 @@ def parse_options() -> argparse.Namespace:
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     add("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct", help="a SmolVLM folder or hub name")
+    add("--random-qwen", action="store_true", help="speed beside TRL: a random Qwen3-VL-4B on drawn 1080p screens")
     add("--stock-loss", action="store_true", help="leave TRL its own loss, which is slower on a CPU")
     add("--screens", type=int, default=8, help="speed: screens an epoch")
     add("--row-screens", type=int, default=2, help="speed: screens that trl-rows is timed on")
@@ -185,6 +187,8 @@ def parse_options() -> argparse.Namespace:
     add("--accuracy-screens", type=int, default=96, help="accuracy: training screens")
     add("--heldout-screens", type=int, default=12, help="accuracy: screens that are scored")
     options = parser.parse_args()
+    if options.random_qwen:
+        options.parts, options.peers = ["speed"], [peer for peer in options.peers if PEERS[peer] == "trl"]
     if min(options.screens, options.row_screens) < 2:
         parser.error("a pace takes two screens or more")
     return options

@@ -1,5 +1,6 @@
 """The training benchmark's screens, and the same prompts, answers and pixels as plain files for the peers."""
 
+import argparse
 import dataclasses
 import json
 import sys
@@ -7,22 +8,38 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import torch
+from gpu_check_data import TARGETS_A_SCREEN as TARGETS_A_SCREEN
+from gpu_check_data import drawn_screens, write_random_model
 from train_job import Row
 
-from pointwright.data.settings import MockSettings
-from pointwright.data.synth import synthesize
 from pointwright.dataset import Dataset, write_dataset
 from pointwright.dialects import Dialect
+from pointwright.geometry import Size
 from pointwright.images import load_image, to_png
-from pointwright.models import Model
+from pointwright.models import Model, resolve_model
 from pointwright.train.lessons import teachable_targets
+from pointwright.vlm.device import pick_device
 from pointwright.vlm.tokens import Tokenizer
 
-TARGETS_A_SCREEN = 16
+
+def model_and_screens(options: argparse.Namespace, folder: Path) -> tuple[Model, Dataset]:
+    """`options.screens` of them."""
+    if not options.random_qwen:
+        base = resolve_model(options.model, max_pixels=1024 * 1024)
+        return base, even_screens(folder, options.screens, base.dialect)
+    device = pick_device()
+    is_toy = device.type == "cpu"
+    base = resolve_model(write_random_model(folder / "base", device, toy=is_toy))
+    torch.cuda.empty_cache()
+    return base, drawn_screens(folder / "screens", Size(480, 270) if is_toy else Size(1920, 1080), options.screens)
 
 
 def even_screens(folder: Path, screens: int, dialect: Dialect) -> Dataset:
     """Screens with exactly 16 teachable targets. Spares are rendered, since some pages and targets fall short."""
+    from pointwright.data.settings import MockSettings  # With --random-qwen, no browser need be installed.
+    from pointwright.data.synth import synthesize
+
     look = MockSettings.model_validate({"seed": 2027, "viewport": "1024x768", "targets_per_screen": 20})
     even = [
         dataclasses.replace(screen, targets=tuple(targets[:TARGETS_A_SCREEN]))

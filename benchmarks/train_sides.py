@@ -23,7 +23,7 @@ def python_for(trainer: str) -> Path:
     return Path(sys.executable) if trainer == "ours" else python_with(f"train_{trainer}.txt")
 
 
-def run_side(trainer: str, job: Job) -> Outcome:
+def run_side(trainer: str, job: Job, benchmark: str = "train") -> Outcome:
     """`trainer` is ours, trl or swift."""
     out = Path(job.out)
     say(f"Training: {out.name}")
@@ -31,7 +31,7 @@ def run_side(trainer: str, job: Job) -> Outcome:
     caches = {"HF_DATASETS_CACHE": str(out / "cache"), "MODELSCOPE_CACHE": str(out / "cache")}
     environment = {**os.environ, **_OFFLINE, **caches, **({} if trainer == "ours" else _ALLOCATOR)}
     finished = subprocess.run(
-        [python_for(trainer), _HERE / f"train_{trainer}.py", out / "job.json"],
+        [python_for(trainer), _HERE / f"{benchmark}_{trainer}.py", out / "job.json"],
         env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

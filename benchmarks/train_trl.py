@@ -15,12 +15,19 @@ from trl import SFTConfig, SFTTrainer
 
 # SmolVLM's own template puts a space before an answer, and TRL would teach the newline after it too.
 # A model taught so would be scored on tokens that it never saw.
-_TEMPLATE = (
+_SMOLVLM_TEMPLATE = (
     "<|im_start|>{% for message in messages %}"
     "{% set text = message.content | selectattr('text') | map(attribute='text') | join %}"
     "{% if message.role == 'assistant' %}Assistant:{% generation %}{{ text }}<end_of_utterance>{% endgeneration %}"
     "{% else %}{{ 'User:<image>' if loop.first else '\\nUser: ' }}{{ text }}<end_of_utterance>\n{% endif %}"
     "{% endfor %}{% if add_generation_prompt %}Assistant:{% endif %}"
+)
+_QWEN_TEMPLATE = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}{{ '\\n' }}"
+    "{% set text = message.content | selectattr('text') | map(attribute='text') | join %}"
+    "{% if message.role == 'assistant' %}{% generation %}{{ text }}<|im_end|>{% endgeneration %}"
+    "{% else %}{{ '<|vision_start|><|image_pad|><|vision_end|>' if loop.first }}{{ text }}<|im_end|>{% endif %}"
+    "{{ '\\n' }}{% endfor %}{{ '<|im_start|>assistant\\n' if add_generation_prompt }}"
 )
 
 
@@ -43,7 +50,8 @@ def main(job: Job) -> None:
     chats = [json.loads(line) for line in Path(job.data).read_text().splitlines()]
     dataset = Dataset.from_list(chats).cast_column("images", List(Image()))
     processor = AutoProcessor.from_pretrained(job.model, size=job.processor_size)
-    own_template, processor.chat_template = processor.chat_template, _TEMPLATE
+    own_template = processor.chat_template
+    processor.chat_template = _QWEN_TEMPLATE if "Qwen" in type(processor).__name__ else _SMOLVLM_TEMPLATE
     config = SFTConfig(**trainer_settings(job), assistant_only_loss=True, max_length=None)
     lora = LoraConfig(
         r=job.settings["lora_rank"], lora_alpha=job.settings["lora_alpha"], target_modules=job.lora_targets

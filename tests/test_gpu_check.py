@@ -19,6 +19,8 @@ def test_the_gpu_check_passes_at_toy_size(tmp_path, monkeypatch):
     report = json.loads((tmp_path / "runs/bench/gpu-check.json").read_text())
     assert (report["size"], report["failures"]) == ("toy", [])
     assert 0 < report["parity"]["gradient_error"] < 0.05
+    assert 0 < report["parity"]["reward_gradient_error"] < 0.05
+    assert report["reward"]["share_in_updates"] > 0.5
     assert set(report["memory"]) == {"gpu-16gb", "gpu", "gui-owl", "gpu-80gb"}
     assert set(report["ratios"]) >= {"plain-loop/gpu", "plain-loop/gpu-80gb"}
 

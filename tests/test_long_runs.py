@@ -12,6 +12,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from pointwright.dataset import Dataset
+
 # Each process then computes alike, so that only the rounding of sums can differ.
 ENV = os.environ | {"OMP_NUM_THREADS": "1"}
 
@@ -27,6 +29,13 @@ def finish(*command, cwd):
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=ENV, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def launcher(command):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = ["launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port, "--no_python"]
+    return [Path(command).with_name("accelerate"), *launch, command]
 
 
 def outcome(run):
@@ -63,12 +72,7 @@ def test_the_same_command_resumes_exactly(command, recipe, home, tmp_path):
 def test_two_processes_give_one_processs_weights(command, recipe, home, tmp_path, resumed):
     if resumed:
         shutil.copytree(home / "killed", tmp_path / "copy")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = ["launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port, "--no_python"]
-    done = finish(
-        Path(command).with_name("accelerate"), *launch, command, *recipe, "--out", "copy", "--json", cwd=tmp_path
-    )
+    done = finish(*launcher(command), *recipe, "--out", "copy", "--json", cwd=tmp_path)
     assert json.loads(done.stdout) == {"model": "copy/model"}
     assert done.stderr.count("on 2 x cpu") == 1
     assert ("Going on from step" in done.stderr) == resumed
@@ -81,3 +85,13 @@ def test_two_processes_give_one_processs_weights(command, recipe, home, tmp_path
         torch.cat([side[name].flatten() for name in expected if "lora_B" in name]) for side in (weights, expected)
     )
     assert (ours - theirs).norm() < 0.02 * theirs.norm()
+
+
+def test_two_processes_go_through_rounds_on_fresh_screens(command, tiny_smol, tmp_path):
+    rounds = [f"rounds.{each}" for each in ("count=2", "screens=3", "samples=64", "screens_per_step=2")]
+    options = [f"model.base={tiny_smol}", "train.epochs=0", "train.screens_per_step=2", "data.validation_screens=2"]
+    finish(*launcher(command), "train", "smoke", *options, *rounds, "--out", "run", cwd=tmp_path)
+    each = json.loads((tmp_path / "run/model/manifest.json").read_text())["rounds"]["each"]
+    assert [(one["screens"], one["kept"] > 0) for one in each] == [(3, True)] * 2
+    pictures = [screen.fingerprint for number in (1, 2) for screen in Dataset(tmp_path / f"run/data/round-{number}")]
+    assert len(set(pictures)) == 6

@@ -21,7 +21,10 @@ def test_overrides_are_typed():
     ("override", "message"),
     [
         ("train.epoch=2", "unknown key `train.epoch`. Use `train.epochs`"),
-        ("train.epochs=0", "`train.epochs` is 0"),
+        ("train.epochs=0", "nothing is trained"),
+        ("train.epochs=-1", "`train.epochs` is -1"),
+        ("rounds.minutes=5", "Set rounds.count"),
+        ("rounds.count=2", "Set data.validation_screens"),
         ("data.viewport=wide", "like 1920x1080"),
         ("eval.benchmarks=[other]", "'heldout'"),
         ("epochs", "key=value"),

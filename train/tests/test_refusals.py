@@ -16,7 +16,7 @@ from pointwright.train.checkpoints import Checkpoint, Checkpoints, History, Step
 from pointwright.train.estimate import GIB, Needs
 from pointwright.train.loop import train
 from pointwright.train.mixture import Ingredient
-from pointwright.train.settings import TrainSettings
+from pointwright.train.settings import RoundSettings, TrainSettings
 
 FULL_HD = Screen("wide", b"", Size(1920, 1080), "mock", "g", (Target("Save", Box(0, 0, 90, 40), "text"),), "f")
 
@@ -58,7 +58,7 @@ def test_a_busy_gpu_is_refused_by_the_name_of_what_holds_it(weightless, fake_nvi
     for key, value in fake_nvidia_smi(listing).items():
         monkeypatch.setenv(key, value)
     with pytest.raises(PointwrightError, match=r"the rest: VLLM::EngineCore \(pid 4242, 22000 MiB\)\. Or"):
-        Needs(weightless, TrainSettings()).check_devices()
+        Needs(weightless, TrainSettings(), RoundSettings()).check_devices()
 
 
 @pytest.mark.parametrize(("name", "card_gib"), [("gpu-16gb", 14), ("gpu", 20), ("gui-owl", 20), ("gpu-80gb", 76)])
@@ -71,7 +71,7 @@ def test_a_recipes_estimate_fits_its_card(shared, tiny_qwen, name, card_gib):
 def test_a_checkpoint_of_another_recipe_or_dataset_or_a_damaged_one(weightless, screens, tmp_path):
     folder = tmp_path / "checkpoints"
     stored = Checkpoint(History([Step(1, 1, 1)]), {}, {})
-    Checkpoints(folder, weightless, [Ingredient(screens)], TrainSettings()).save(stored)
+    Checkpoints(folder, weightless, [Ingredient(screens)], TrainSettings(), RoundSettings()).save(stored)
     assert "another train.learning_rate" in refusal(weightless, screens, tmp_path, learning_rate=1)
     assert "another dataset" in refusal(weightless, write_dataset(tmp_path / "data", [FULL_HD], {}), tmp_path)
     (path,) = folder.iterdir()
@@ -83,13 +83,17 @@ def test_a_checkpoint_of_the_first_version_opens_whole(weightless, screens, tmp_
     stored = {"format_version": 1, "origin": {"train.seed": 0}, "steps": torch.tensor([[0.5, 7, 2]])}
     stored |= {"candidates": [{"step": 0, "accuracy": 0.25, "targets": 8}], "best_weights": {}}
     torch.save(stored | {"weights": {}, "optimizer": {}}, tmp_path / "step-000000001.pt")
-    history = Checkpoints(tmp_path, weightless, [Ingredient(screens)], TrainSettings()).latest().history
+    history = (
+        Checkpoints(tmp_path, weightless, [Ingredient(screens)], TrainSettings(), RoundSettings()).latest().history
+    )
     assert (history.steps, history.candidates[0].targets) == ([Step(0.5, 7, 2, 0)], 8)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_the_last_good_checkpoint_stays(tiny_smol, screens, tmp_path):
     base, options = resolve_model(tiny_smol), {"epochs": 4, "learning_rate": 1e30, "checkpoint_minutes": 0}
     assert "not finite" in refusal(base, screens, tmp_path, **options)
-    kept = Checkpoints(tmp_path / "checkpoints", base, [Ingredient(screens)], TrainSettings(**options)).latest()
+    kept = Checkpoints(
+        tmp_path / "checkpoints", base, [Ingredient(screens)], TrainSettings(**options), RoundSettings()
+    ).latest()
     assert kept.history.steps
     assert all(torch.isfinite(weight).all() for weight in kept.weights.values())

@@ -101,7 +101,10 @@ def test_a_manifest_of_an_earlier_version_opens_whole(tmp_path, later):
     } | later
     (tmp_path / "manifest.json").write_text(json.dumps(stored))
     stored["validation"] = [each | {"decisions": 0} for each in stored.get("validation", [])]
-    assert Manifest.read(tmp_path).model_dump(mode="json") == {"decisions": 0, "calibration": None} | stored
+    assert (
+        Manifest.read(tmp_path).model_dump(mode="json")
+        == {"decisions": 0, "calibration": None, "rounds": None} | stored
+    )
 
 
 @each_architecture

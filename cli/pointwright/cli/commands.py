@@ -30,7 +30,8 @@ RecipeName = Annotated[
     str,
     Argument(
         metavar="RECIPE",
-        help="smoke, demo, cpu, cpu-agent, gpu, gpu-16gb, gpu-80gb, gui-owl, a YAML file, or auto (by hardware).",
+        help="smoke, demo, cpu, cpu-agent, cpu-reward, gpu, gpu-16gb, gpu-80gb, gpu-reward, gui-owl, a YAML file, "
+        "or auto (by hardware).",
     ),
 ]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")]

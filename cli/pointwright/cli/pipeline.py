@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pointwright.cli import runs
 from pointwright.cli.preflight import check_machine
-from pointwright.cli.preparation import bytes_to_make, prepare_data
+from pointwright.cli.preparation import bytes_to_make, prepare_data, round_screens
 from pointwright.cli.recipes import EvalSettings, Recipe, load_recipe
 from pointwright.cli.rehearsal import rehearse_if_due
 from pointwright.cli.runs import Run
@@ -67,7 +68,7 @@ def _trained(
 
     with ExitStack() as claim:
         with join_crew() as crew:
-            job = None
+            job, benchmarks = None, list[Benchmark]()
             if crew.leads:
                 base = recipe.model.resolve()
                 last_output = "report.json" if scoring else "model"
@@ -78,12 +79,13 @@ def _trained(
                 mixture, benchmarks = prepare_data(recipe, run)
                 job = None if run.model.exists() else (recipe, mixture, run, base.revision)
             if job := crew.leaders(job):
-                from pointwright.train.loop import train
+                from pointwright.train.loop import Mining, train
 
                 recipe, mixture, run, revision = job
                 if not crew.leads:  # Another machine may have its own download cache.
                     base = recipe.model.model_copy(update={"revision": revision}).resolve()
-                train(base, mixture, recipe.train, run.model, run.folder, crew)
+                mining = Mining(recipe.rounds, partial(round_screens, recipe, run, benchmarks))
+                train(base, mixture, recipe.train, run.model, run.folder, crew, mining if recipe.rounds.count else None)
         if not crew.leads:
             raise SystemExit
         yield run, base, benchmarks, recipe.eval
@@ -95,7 +97,7 @@ def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
 
     needs = Needs(base, recipe.train, processes)
     needs.check_devices()
-    needs.check_disk(run.folder, bytes_to_make(recipe.data, run))
+    needs.check_disk(run.folder, bytes_to_make(recipe, run))
 
 
 def _serve_and_score(

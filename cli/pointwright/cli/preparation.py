@@ -1,5 +1,6 @@
 """The data stage of a recipe: mock screens, demonstrations and the user's own data, kept apart from the test."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -20,6 +21,7 @@ from pointwright.train.mixture import Ingredient
 
 _PNG_BYTES_A_PIXEL = 0.15
 _BYTES_A_DEMONSTRATION = 500_000
+_SEEDS_A_ROUND = 1_000_003  # Far from any seed that someone would choose for another run.
 
 
 def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Benchmark]]:
@@ -37,7 +39,9 @@ def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Bench
     if data.from_:
         mixture.append(Ingredient(_prepare_app(data.from_, data, run), data.from_weight, spare=spare))
     validation = synthesize(run.data("validation"), spare, data, "validation") if spare else None
-    if data.screens:
+    if not recipe.train.epochs:  # Only the rounds train, and validation needs something that it stands for.
+        mixture.append(Ingredient(round_screens(recipe, run, (), 1, {}), data.mock_weight, validation))
+    elif data.screens:
         mock = synthesize(run.data("train"), data.screens, data, "train")
         mixture.append(Ingredient(mock, data.mock_weight, validation))
     if data.demonstrations:
@@ -51,11 +55,24 @@ def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Bench
     return mixture, [(made | given).get(name) or load_benchmark(name, None) for name in names]
 
 
-def bytes_to_make(data: DataSettings, run: Run) -> int:
+def round_screens(
+    recipe: Recipe, run: Run, benchmarks: Sequence[Benchmark], number: int, weights: Mapping[str, float]
+) -> Dataset:
+    """Fresh screens of the training families. The weights of weak kinds come on top of the recipe's."""
+    data = recipe.data
+    boosted = {kind: data.kind_weights.get(kind, 1) * weights.get(kind, 1) for kind in data.kinds}
+    look = data.model_copy(update={"seed": data.seed + _SEEDS_A_ROUND * number, "kind_weights": boosted})
+    screens = synthesize(run.data(f"round-{number}"), recipe.rounds.screens, look, "train")
+    refuse_overlap([screens], benchmarks)
+    return screens
+
+
+def bytes_to_make(recipe: Recipe, run: Run) -> int:
     """A generous guess at the mock screens and demonstrations that are not there yet."""
-    rng = Random(0)
+    rng, data = Random(0), recipe.data
+    screens = data.screens * bool(recipe.train.epochs) + recipe.rounds.count * recipe.rounds.screens
     pixels = fmean(view.viewport.area * view.scale**2 for view in (data.draw_view(rng) for _ in range(100)))
-    whole = (data.screens + data.validation_screens + data.heldout_screens) * pixels * _PNG_BYTES_A_PIXEL
+    whole = (screens + data.validation_screens + data.heldout_screens) * pixels * _PNG_BYTES_A_PIXEL
     whole += data.demonstrations * _BYTES_A_DEMONSTRATION
     return max(0, int(whole) - sum(shard.stat().st_size for shard in run.folder.glob("data/*/*.parquet")))
 

@@ -13,7 +13,7 @@ from pointwright.eval.catalog import BenchmarkName
 from pointwright.hardware import find_gpu
 from pointwright.models import Model, resolve_model
 from pointwright.progress import say
-from pointwright.train.settings import ADJUSTABLE, TrainSettings
+from pointwright.train.settings import ADJUSTABLE, RoundSettings, TrainSettings
 
 # Cards report a little less than they are sold as.
 _LEAST_GIB_OF_RECIPE = {"gpu-80gb": 78, "gpu": 22, "gpu-16gb": 14.5}
@@ -66,6 +66,7 @@ class Recipe(Settings):
     model: ModelSettings
     data: DataSettings
     train: TrainSettings = TrainSettings()
+    rounds: RoundSettings = RoundSettings()
     eval: EvalSettings = EvalSettings()
     rehearse: Literal["auto"] | bool = "auto"  # Before long runs on a GPU.
 
@@ -75,6 +76,20 @@ class Recipe(Settings):
         if value not in ("auto", True, False):
             raise ValueError("the choices are auto, true and false")
         return value
+
+    @model_validator(mode="after")
+    def _stages_fit(self) -> Self:
+        if (
+            not self.rounds.count
+            and self.rounds != RoundSettings(count=0)
+            and "count" not in self.rounds.model_fields_set
+        ):
+            raise ValueError("rounds are set up, but not how many. Set rounds.count")
+        if not (self.train.epochs or self.rounds.count):
+            raise ValueError("with train.epochs=0 and no rounds, nothing is trained. Raise either")
+        if self.rounds.count and not self.data.validation_screens:
+            raise ValueError("rounds go by validation. Set data.validation_screens above 0")
+        return self
 
     def differences(self, other: "Recipe") -> list[str]:
         """The keys that keep a run of one from going on as a run of the other."""
@@ -86,8 +101,8 @@ class Recipe(Settings):
         return [
             f"{section}.{key}"
             for section, values in ours.items()
-            for key, value in values.items()
-            if value != theirs[section][key] and not (section == "train" and key in ADJUSTABLE)
+            for key in theirs[section] | values
+            if values.get(key) != theirs[section].get(key) and not (section == "train" and key in ADJUSTABLE)
         ]
 
 

@@ -27,7 +27,7 @@ from pointwright.models import Model, resolve_model
 from pointwright.progress import say
 from pointwright.serve.tether import tethered
 from pointwright.serve.vllm_memory import weights_gib
-from pointwright.train.settings import ADJUSTABLE
+from pointwright.train.settings import ADJUSTABLE, RoundSettings
 
 _STEPS = 3
 _EPISODES = 1
@@ -70,8 +70,9 @@ def _rough_minutes(recipe: Recipe, base: Model) -> float:
     data, train = recipe.data, recipe.train
     mixed = sum(len(open_either(each.path)) for each in data.mix)
     screens = data.screens + mixed + _SCREENS_OF_A_CRAWL * bool(data.from_) + _STEPS_OF_AN_EPISODE * data.demonstrations
-    minutes = 3 * weights_gib(base) * GIB * base.max_tokens * screens * train.epochs / _GPU_FLOPS / 60
-    return min(minutes, train.minutes or minutes)
+    a_screen = 3 * weights_gib(base) * GIB * base.max_tokens / _GPU_FLOPS / 60
+    plain, rounds = a_screen * screens * train.epochs, 2 * a_screen * recipe.rounds.screens * recipe.rounds.count
+    return min(plain, train.minutes or plain) + min(rounds, recipe.rounds.minutes or rounds)
 
 
 def _shortened(recipe: Recipe, base: Model) -> Recipe:
@@ -84,6 +85,7 @@ def _shortened(recipe: Recipe, base: Model) -> Recipe:
         "model": recipe.model.model_copy(update={"revision": base.revision}),
         "data": recipe.data.model_copy(update=data),
         "train": recipe.train.model_copy(update=train),
+        "rounds": RoundSettings(),
         "eval": recipe.eval.model_copy(update={"benchmarks": benchmarks, "task_seeds": 0}),
     }
     return recipe.model_copy(update=changes)

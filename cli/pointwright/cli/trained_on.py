@@ -28,6 +28,7 @@ def refuse_trained_on(benchmark: Benchmark, manifest: Manifest, run: Run | None)
         return
     # Mock screens cannot be in a published benchmark, and looking would mean decoding its images.
     made = [run.data(split) for split in (["train", "app-train"] if own else ["app-train"])]
+    made += run.folder.glob("data/round-*") if own else []
     training = []
     for folder in [*filter(Path.is_dir, made), *filterfalse(holds_episodes, _mixed_in(run))]:
         try:

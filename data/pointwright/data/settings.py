@@ -1,5 +1,6 @@
 """What decides the screens of a mock or harvested dataset."""
 
+import operator
 import re
 from collections.abc import Sequence
 from itertools import product
@@ -86,6 +87,8 @@ class MockSettings(Look):
     families: OneOrMore[str] = ()  # Empty for those of the split.
     language: OneOrMore[Language] = ()
     kinds: Annotated[OneOrMore[Kind], Field(min_length=1)] = KINDS
+    # Left out when empty, as screens' ids follow from these settings.
+    kind_weights: dict[Kind, PositiveFloat] = Field(default={}, exclude_if=operator.not_)
     targets_per_screen: PositiveInt = 16
 
     @field_validator("families")

@@ -94,9 +94,8 @@ class _Studio:
         capture = await capture_still(camera)
         rng = Random(f"{screen_id}/targets")
         scene = Scene(capture.survey, mock.language, rng, known_icons=True)
-        targets = spread_targets(
-            capture, scene, rng, settings.targets_per_screen, settings.kinds, tally.dropped_targets
-        )
+        kinds = {kind: settings.kind_weights.get(kind, 1) for kind in settings.kinds}
+        targets = spread_targets(capture, scene, rng, settings.targets_per_screen, kinds, tally.dropped_targets)
         return Screen(screen_id, capture.png, capture.size, "mock", family, targets, capture.fingerprint, mock.language)
 
     async def close(self) -> None:

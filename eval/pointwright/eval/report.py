@@ -67,7 +67,7 @@ def write_report(
             link=link,
             comparisons=comparisons,
             manifest=manifest,
-            curve=_curve(manifest.losses) if manifest and manifest.losses else None,
+            curve=_curve(manifest.plain_losses) if manifest and manifest.plain_losses else None,
             facts=facts,
             group_table=group_table,
             sample_of_clicks=sample_of_clicks,

@@ -18,7 +18,8 @@ from pointwright.serve.parity_probes import Probe
 from pointwright.serve.vllm_memory import least_gib
 from pointwright.vlm.decoding import Decoder
 from pointwright.vlm.device import pick_device
-from pointwright.vlm.network import Network, Prefix, Tree
+from pointwright.vlm.network import Network, Tree
+from pointwright.vlm.rows import Prefix
 
 _LONGEST_PROMPT_ON_A_CPU = 2500  # Longer ones take minutes with a large model, so their tokens are only counted.
 _LONGEST_TOKEN = 12

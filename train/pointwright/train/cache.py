@@ -10,15 +10,15 @@ from pointwright.files import staged
 from pointwright.geometry import Box, Size
 from pointwright.train.lessons import Lesson
 from pointwright.train.plan import Visit
-from pointwright.vlm.network import Prefix
+from pointwright.vlm.rows import Prefix
 
 
 class FeatureCache:
     """The first screens to come fill it. With shuffled epochs, replacing them later would gain nothing."""
 
     def __init__(self, folder: Path, cap_bytes: float, processes: int = 1) -> None:
-        self._folder = folder
-        self._room = (cap_bytes - sum(path.stat().st_size for path in folder.glob("*.pt"))) / processes
+        self._folder, self._cap_bytes, self._processes = folder, cap_bytes, processes
+        self._room = self._room_beside("*.pt")
 
     def read(self, visit: Visit) -> Lesson | None:
         try:
@@ -40,6 +40,14 @@ class FeatureCache:
         # A full disk costs only speed here.
         with suppress(OSError, RuntimeError), staged(self._path(visit)) as draft:
             torch.save(stored, draft)
+
+    def keep_only_exams(self) -> None:
+        for path in self._folder.glob("*[0-9].pt"):
+            path.unlink(missing_ok=True)
+        self._room = self._room_beside("*-exam.pt")
+
+    def _room_beside(self, files: str) -> float:
+        return (self._cap_bytes - sum(path.stat().st_size for path in self._folder.glob(files))) / self._processes
 
     def _path(self, visit: Visit) -> Path:
         return self._folder / f"{visit.dataset.sha256[:16]}-{visit.screen}{'-exam' * visit.is_exam}.pt"

@@ -44,7 +44,7 @@ Another prompt or resize will move its clicks. It can miss, so check a click tha
 
 ## Validation
 
-{manifest.verdict}
+{manifest.verdict}{_rounds(manifest)}
 
 {_scores(manifest)}
 {confidence}
@@ -56,6 +56,13 @@ Another prompt or resize will move its clicks. It can miss, so check a click tha
 
 `manifest.json` has the hashes of the weights and the data, and the versions of the libraries.
 """
+
+
+def _rounds(manifest: Manifest) -> str:
+    if not manifest.rounds:
+        return ""
+    how = "click reward" if manifest.rounds.settings["objective"] == "reward" else "their right answers"
+    return f"\nSteps after {len(manifest.plain_losses):,} were on mined targets, with {how}. {manifest.rounds.ending}"
 
 
 def _scores(manifest: Manifest) -> str:

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from pointwright.errors import PointwrightError, first_line
 from pointwright.files import check_format_version, staged
-from pointwright.manifest import Candidate
+from pointwright.manifest import Candidate, Round
 from pointwright.models import Model
 from pointwright.train.mixture import Ingredient, mixture_sha256
-from pointwright.train.settings import ADJUSTABLE, TrainSettings
+from pointwright.train.settings import ADJUSTABLE, RoundSettings, TrainSettings
 
-FORMAT_VERSION = 2  # Version 1 counts no decisions.
+FORMAT_VERSION = 3  # Version 2 has no rounds, and 1 counts no decisions either.
 KEPT = 2
 
 
@@ -33,6 +33,13 @@ class History:
     steps: list[Step] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    rounds: list[Round] = field(default_factory=list)
+    kept: list[tuple[int, tuple[int, ...]]] = field(default_factory=list)  # The last round's screens, with targets.
+
+    @property
+    def seconds(self) -> float:
+        marks = [step.seconds for step in self.steps[-1:]] + [each.ended or each.mined for each in self.rounds[-1:]]
+        return max(marks, default=0)
 
 
 class Checkpoint(NamedTuple):
@@ -42,7 +49,9 @@ class Checkpoint(NamedTuple):
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, base: Model, mixture: Sequence[Ingredient], settings: TrainSettings) -> None:
+    def __init__(
+        self, folder: Path, base: Model, mixture: Sequence[Ingredient], settings: TrainSettings, rounds: RoundSettings
+    ) -> None:
         self.folder = folder
         self._origin = {
             "base model": base.weights_sha256,
@@ -51,6 +60,7 @@ class Checkpoints:
             "dataset": mixture_sha256(mixture),
             "validation set": [each.validation.sha256 if each.validation else each.spare for each in mixture],
             **{f"train.{key}": value for key, value in settings if key not in ADJUSTABLE},
+            **{f"rounds.{key}": value for key, value in rounds},
         }
 
     def latest(self) -> Checkpoint | None:
@@ -74,7 +84,9 @@ class Checkpoints:
             Step(loss, int(targets), seconds, *map(int, later))
             for loss, targets, seconds, *later in stored["steps"].tolist()
         ]
-        history = History(steps, [Candidate(**each) for each in stored["candidates"]], stored["best_weights"])
+        candidates = [Candidate(**each) for each in stored["candidates"]]
+        rounds = [Round(**each) for each in stored.get("rounds", ())]
+        history = History(steps, candidates, stored["best_weights"], rounds, stored.get("kept", []))
         return Checkpoint(history, stored["weights"], stored["optimizer"])
 
     def save(self, checkpoint: Checkpoint) -> None:
@@ -85,6 +97,8 @@ class Checkpoints:
             "steps": torch.tensor(history.steps, dtype=torch.float64),
             "candidates": [each.model_dump() for each in history.candidates],
             "best_weights": history.best_weights,
+            "rounds": [each.model_dump() for each in history.rounds],
+            "kept": history.kept,
             "weights": checkpoint.weights,
             "optimizer": checkpoint.optimizer,
         }

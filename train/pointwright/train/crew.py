@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, reduce
+from accelerate.utils import broadcast_object_list, gather_object, reduce
 from torch import Tensor
 
 from pointwright.progress import fall_silent
@@ -37,6 +37,10 @@ class Crew:
         """The first process's `value`, in every process."""
         shared: _Value = broadcast_object_list([value])[0] if self.size > 1 else value
         return shared
+
+    def gathered(self, values: list[_Value]) -> list[_Value]:
+        everyones: list[_Value] = gather_object(values) if self.size > 1 else values
+        return everyones
 
     def stop_being_patient(self) -> None:
         """Once steps begin, a long silence means that a machine is gone."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from pointwright.errors import PointwrightError, first_line
 from pointwright.examples import Screen
 from pointwright.files import staged, write_text
-from pointwright.manifest import Manifest, best_of
+from pointwright.manifest import Manifest, Rounds, best_of
 from pointwright.models import Model, hash_weights
 from pointwright.progress import say
 from pointwright.train.adapter import Adapter
@@ -29,6 +29,7 @@ def export_model(
     data_sha256: str,
     settings: TrainSettings,
     history: History,
+    rounds: Rounds | None,
     last_weights: dict[str, Tensor],
     validation: Iterable[Screen],
     out: Path,
@@ -47,6 +48,7 @@ def export_model(
             losses=[round(step.loss, 4) for step in history.steps],
             decisions=sum(step.decisions for step in history.steps),
             validation=tuple(history.candidates),
+            rounds=rounds,
         )
         try:
             manifest = manifest.with_calibration(calibrate(replace(base, folder=folder, manifest=None), validation))

@@ -17,7 +17,8 @@ from pointwright.train.cache import FeatureCache
 from pointwright.train.decisions import Bundle, prepare_decision
 from pointwright.train.lessons import Lesson, prepare_lesson
 from pointwright.train.plan import Visit
-from pointwright.vlm.network import Network, Prefix
+from pointwright.vlm.network import Network
+from pointwright.vlm.rows import Prefix
 
 _MOST_THREADS = 6
 # A step's screenshot comes again as an earlier one of the next steps, in far-off bundles. A tile takes about 0.1 MB.
@@ -56,7 +57,8 @@ class Feed:
 
     def _finish(self, visit: Visit, readings: list[Future[Lesson | None]]) -> Lesson | Bundle | None:
         if not visit.steps:
-            return self._encode(visit, readings[0])
+            lesson = self._encode(visit, readings[0])
+            return lesson.only(visit.targets) if lesson and visit.targets else lesson
         if self._network.device.type == "cpu":
             self._network.tower.tiles_kept = _TILES_KEPT_FOR_EPISODES
         steps = list(filter(None, map(self._encode, visit.parts, readings)))

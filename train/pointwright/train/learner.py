@@ -1,8 +1,9 @@
 """One optimizer step."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +18,15 @@ from pointwright.train.settings import TrainSettings
 from pointwright.vlm.network import Network
 
 
+class Loss(NamedTuple):
+    """One batch's."""
+
+    summed: Tensor
+    units: int  # What the mean is taken over: reply tokens, or samples.
+    targets: int = 0
+    decisions: int = 0
+
+
 def summed_loss(network: Network, batch: Sequence[Lesson | Bundle]) -> Tensor:
     return -torch.cat(network.reply_logprobs([lesson.tree(network) for lesson in batch])).sum()
 
@@ -25,7 +35,7 @@ class Learner:
     def __init__(self, network: Network, settings: TrainSettings, token_budget: int, crew: Crew = ALONE) -> None:
         self.network = network
         self.adapter = Adapter(network, settings)
-        self._token_budget, self._crew = token_budget, crew
+        self.token_budget, self.crew = token_budget, crew
         weights = list(self.adapter.weights.values())
         self.optimizer = (
             Muon(weights)
@@ -39,36 +49,44 @@ class Learner:
 
     def step(self, lessons: Iterable[Lesson | Bundle], learning_rate: float) -> tuple[float, int, int]:
         """The mean loss a reply token, and the numbers of targets and of an agent's decisions, over all processes."""
-        loss, tokens, targets, decisions = self._crew.summed(self._accumulate(lessons)).tolist()
-        gradient = self._crew.summed(self._gradient)
-        tokens = max(tokens, 1)
+        return self.update(self._imitate(lessons), learning_rate)
+
+    def update(self, losses: Iterable[Loss], learning_rate: float) -> tuple[float, int, int]:
+        loss, units, targets, decisions = self.crew.summed(self._accumulate(losses)).tolist()
+        gradient = self.crew.summed(self._gradient)
         norm = float(gradient.dot(gradient).sqrt())
         if not math.isfinite(loss + norm):
             raise not_finite()
-        torch.div(gradient, max(tokens, norm), out=self._gradient)  # The mean, clipped to a norm of 1.
-        self.optimizer.param_groups[0]["lr"] = learning_rate
-        self.optimizer.step()
-        return loss / tokens, int(targets), int(decisions)
+        if units:
+            torch.div(gradient, max(units, norm), out=self._gradient)  # The mean, clipped to a norm of 1.
+            self.optimizer.param_groups[0]["lr"] = learning_rate
+            self.optimizer.step()
+        return loss / max(units, 1), int(targets), int(decisions)
 
     def rehearse(self, largest: Lesson | Bundle, tokens: int) -> None:
         """Runs the largest screen with its branches repeated up to a full batch, and learns nothing from it."""
-        room = min(tokens, self._token_budget) - largest.prefix_tokens
+        room = min(tokens, self.token_budget) - largest.prefix_tokens
         times = max(1, -(-room // (largest.tokens - largest.prefix_tokens)))
-        pieces: Iterable[Lesson | Bundle] = largest.repeated(times).pieces(self._token_budget)
-        self._accumulate(islice(pieces, 1))
+        pieces: Iterable[Lesson | Bundle] = largest.repeated(times).pieces(self.token_budget)
+        self._accumulate(self._imitate(islice(pieces, 1)))
 
-    def _accumulate(self, lessons: Iterable[Lesson | Bundle]) -> Tensor:
-        network = self.network
+    def _imitate(self, lessons: Iterable[Lesson | Bundle]) -> Iterator[Loss]:
+        for batch in pack(lessons, self.token_budget):
+            yield Loss(
+                summed_loss(self.network, batch),
+                units=sum(len(reply) for lesson in batch for reply in lesson.replies),
+                targets=sum(len(lesson.replies) for lesson in batch if isinstance(lesson, Lesson)),
+                decisions=sum(len(lesson.replies) for lesson in batch if isinstance(lesson, Bundle)),
+            )
+
+    def _accumulate(self, losses: Iterable[Loss]) -> Tensor:
         self._gradient.zero_()
-        loss, tokens, targets, decisions = torch.zeros((), device=network.device), 0, 0, 0
-        for batch in pack(lessons, self._token_budget):
-            summed = summed_loss(network, batch)
-            summed.backward()
-            loss += summed.detach()
-            tokens += sum(len(reply) for lesson in batch for reply in lesson.replies)
-            targets += sum(len(lesson.replies) for lesson in batch if isinstance(lesson, Lesson))
-            decisions += sum(len(lesson.replies) for lesson in batch if isinstance(lesson, Bundle))
-        return torch.cat([loss[None], loss.new_tensor([tokens, targets, decisions])])
+        total, counts = torch.zeros((), device=self.network.device), torch.zeros(3)
+        for loss in losses:
+            loss.summed.backward()
+            total += loss.summed.detach()
+            counts += torch.tensor(loss[1:])
+        return torch.cat([total[None], counts.to(total.device)])
 
 
 def not_finite() -> PointwrightError:

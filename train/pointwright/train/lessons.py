@@ -11,8 +11,11 @@ from pointwright.geometry import Box, Frame, Size
 from pointwright.images import load_image, view
 from pointwright.train.crops import random_crop
 from pointwright.train.survey import is_teachable
-from pointwright.vlm.network import Network, Prefix, Tree
+from pointwright.vlm.network import Network, Tree
+from pointwright.vlm.rows import Prefix
 from pointwright.vlm.tokens import Prompts, Tokenizer
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Lesson:
     replies: list[list[int]]
     boxes: list[Box | None]
     size: Size
+    samples: int = 1  # The replies that each question is to get.
 
     @property
     def prefix_ids(self) -> list[int]:
@@ -33,20 +37,30 @@ class Lesson:
 
     @property
     def tokens(self) -> int:
-        return self.prefix_tokens + sum(map(len, self.branches + self.replies))
+        return self.prefix_tokens + sum(self._lengths)
 
     def tree(self, network: Network) -> Tree:
         prefix = self.prefix if isinstance(self.prefix, Prefix) else network.encode(self.prefix)
         return Tree(prefix, self.branches, self.replies)
 
     def repeated(self, times: int) -> Self:
-        return replace(self, branches=self.branches * times, replies=self.replies * times, boxes=self.boxes * times)
+        return self.only([*range(len(self.boxes))] * times)
+
+    def only(self, targets: Sequence[int]) -> Self:
+        def pick(values: list[_Value]) -> list[_Value]:
+            return [values[target] for target in targets]
+
+        return replace(self, branches=pick(self.branches), replies=pick(self.replies), boxes=pick(self.boxes))
 
     def pieces(self, token_budget: float) -> Iterator[Self]:
         """A harvested screen can have hundreds of targets. They are shared out, and nothing is cut short."""
-        lengths = [len(branch) + len(reply) for branch, reply in zip(self.branches, self.replies, strict=True)]
-        for part in runs_within(lengths, token_budget - self.prefix_tokens):
-            yield replace(self, branches=self.branches[part], replies=self.replies[part], boxes=self.boxes[part])
+        for part in runs_within(self._lengths, token_budget - self.prefix_tokens):
+            yield self.only(range(len(self.boxes))[part])
+
+    @property
+    def _lengths(self) -> list[int]:
+        pairs = zip(self.branches, self.replies, strict=True)
+        return [len(branch) + self.samples * len(reply) for branch, reply in pairs]
 
 
 class Packable(Protocol):
@@ -89,7 +103,7 @@ def prepare_lesson(
     return Lesson(prompts, prompts.branches, replies, [target.box for target in targets], size)
 
 
-def pack(lessons: Iterable[_Packable], token_budget: int) -> Iterator[list[_Packable]]:
+def pack(lessons: Iterable[_Packable], token_budget: float) -> Iterator[list[_Packable]]:
     batch: list[_Packable] = []
     for piece in (piece for lesson in lessons for piece in lesson.pieces(token_budget)):
         if batch and sum(each.tokens for each in batch) + piece.tokens > token_budget:

@@ -11,26 +11,33 @@ from typing import NamedTuple
 import torch
 
 from pointwright.errors import PointwrightError
-from pointwright.manifest import best_of
+from pointwright.manifest import Rounds
 from pointwright.models import Model
-from pointwright.progress import say
+from pointwright.progress import duration, say
 from pointwright.train.adapter import load_base
 from pointwright.train.cache import FeatureCache
-from pointwright.train.checkpoints import Checkpoint, Checkpoints, History, Step
+from pointwright.train.checkpoints import Checkpoints, History, Step
+from pointwright.train.course import Course
 from pointwright.train.crew import ALONE, Crew
 from pointwright.train.estimate import Needs
 from pointwright.train.export import export_model
 from pointwright.train.feed import Feed
-from pointwright.train.learner import Learner, not_finite
+from pointwright.train.learner import Learner
 from pointwright.train.mixture import Ingredient, mixture_sha256
-from pointwright.train.monitor import monitor
 from pointwright.train.plan import Plan
-from pointwright.train.settings import TrainSettings
+from pointwright.train.rounds import RoundRunner, Supply
+from pointwright.train.settings import RoundSettings, TrainSettings
+from pointwright.train.stage import Stage
 from pointwright.train.validation import Examiner
 from pointwright.vlm.cpu import keeping_all_memory
 from pointwright.vlm.device import pick_device
 
-_WARMUP_SHARE, _DECAY_SHARE = 0.03, 0.4
+
+class Mining(NamedTuple):
+    """The rounds that follow plain training."""
+
+    settings: RoundSettings
+    supply: Supply
 
 
 class Summary(NamedTuple):
@@ -39,14 +46,20 @@ class Summary(NamedTuple):
 
 
 def train(
-    base: Model, mixture: Sequence[Ingredient], settings: TrainSettings, out: Path, workspace: Path, crew: Crew = ALONE
+    base: Model,
+    mixture: Sequence[Ingredient],
+    settings: TrainSettings,
+    out: Path,
+    workspace: Path,
+    crew: Crew = ALONE,
+    mining: Mining | None = None,
 ) -> Summary:
     """Tune `base` and write the model folder `out`. Checkpoints, cached features and logs go into `workspace`."""
     if out.exists():
         raise PointwrightError(f"{out} already exists, and is never overwritten. Choose another --out.")
-    run = _Run(base, mixture, settings, workspace, crew)
+    run = _Run(base, mixture, settings, workspace, crew, mining)
     try:
-        history, last_weights = run.fit()
+        history, rounds, last_weights = run.fit()
     except torch.OutOfMemoryError:
         raise PointwrightError(
             "The GPU ran out of memory. Stop what else uses it (see `nvidia-smi`) or lower train.tokens_per_batch, "
@@ -55,7 +68,9 @@ def train(
     _free_gpu()
     if crew.leads:
         shutil.rmtree(run.features, ignore_errors=True)
-        export_model(base, mixture_sha256(mixture), settings, history, last_weights, run.plan.exam_screens(), out)
+        export_model(
+            base, mixture_sha256(mixture), settings, history, rounds, last_weights, run.plan.exam_screens(), out
+        )
         shutil.rmtree(run.checkpoints.folder)
         _free_gpu()
     return Summary(history.steps, sum(map(torch.numel, last_weights.values())))
@@ -69,80 +84,65 @@ def _free_gpu() -> None:
 
 class _Run:
     def __init__(
-        self, base: Model, mixture: Sequence[Ingredient], settings: TrainSettings, workspace: Path, crew: Crew
+        self,
+        base: Model,
+        mixture: Sequence[Ingredient],
+        settings: TrainSettings,
+        workspace: Path,
+        crew: Crew,
+        mining: Mining | None,
     ) -> None:
         """Whatever can be refused is refused here, before any weights load."""
-        self._base, self._settings, self._crew = base, settings, crew
+        self._base, self._settings, self._crew, self._mining = base, settings, crew, mining
         self._device = pick_device()
-        self._logs, self.features = workspace / "logs", workspace / "features"
-        self.checkpoints = Checkpoints(workspace / "checkpoints", base, mixture, settings)
+        self._workspace, self.features = workspace, workspace / "features"
+        rounds = mining.settings if mining else RoundSettings()
+        self.checkpoints = Checkpoints(workspace / "checkpoints", base, mixture, settings, rounds)
         self._resumed = self.checkpoints.latest()
         self._history = self._resumed.history if self._resumed else History()
         self.plan = Plan(base, mixture, settings)
+        if mining and all(exam.visits[0].steps for exam in self.plan.exams):
+            raise PointwrightError(
+                "Rounds need validation screens. Set data.screens and data.validation_screens above 0."
+            )
         if crew.leads and not self._resumed:
             shutil.rmtree(self.features, ignore_errors=True)  # Only a checkpoint vouches for what made them.
         needs = Needs(base, settings, crew.size)
         needs.check_devices()
         self._cache_bytes = crew.leaders(needs.check_disk(workspace) if crew.leads else 0)
-        say(needs.describe_work(self.plan, self._device, self._cache_bytes))
+        if self.plan.steps:
+            say(needs.describe_work(self.plan, self._device, self._cache_bytes))
+        if mining:
+            budget = f", within {duration(60 * rounds.minutes)}" if rounds.minutes else ""
+            say(f"Rounds to come: up to {rounds.count:,} of {rounds.screens:,} fresh screens{budget}.")
 
-    def fit(self) -> tuple[History, dict[str, torch.Tensor]]:
+    def fit(self) -> tuple[History, Rounds | None, dict[str, torch.Tensor]]:
         settings, plan, crew, history = self._settings, self.plan, self._crew, self._history
-        network = load_base(self._base, settings, self._device)
-        saved_at = history.steps[-1].seconds if history.steps else 0
-        started = time.monotonic() - saved_at
-        learner = Learner(network, settings, settings.token_budget(self._base), crew)
+        network, budget = load_base(self._base, settings, self._device), settings.token_budget(self._base)
+        loaded, logs = time.monotonic(), self._workspace / "logs"
+        learner, rounds = Learner(network, settings, budget, crew), None
+        course = Course(learner, history, self.checkpoints, settings.checkpoint_minutes, logs, loaded)
         if self._resumed:
             say(f"Going on from step {len(history.steps):,}.")
             learner.adapter.restore(self._resumed.weights)
             learner.optimizer.load_state_dict(self._resumed.optimizer)
+        cache = FeatureCache(self.features, self._cache_bytes, crew.size)
         with (
             keeping_all_memory() if self._device.type == "cpu" else nullcontext(),
-            Feed(network, FeatureCache(self.features, self._cache_bytes, crew.size), self._base.max_tokens) as feed,
-            monitor(self._logs if crew.leads else None, history, settings, plan.steps, self._done()) as watch,
+            Feed(network, cache, self._base.max_tokens) as feed,
         ):
             if self._device.type == "cuda":
                 for largest in filter(None, feed.lessons([plan.largest])):
                     learner.rehearse(largest, plan.most_tokens_a_step)
-            examiner = Examiner(network, feed, plan.exams, crew, settings.token_budget(self._base))
-
-            def validate() -> None:
-                history.candidates.append(candidate := examiner.examine(len(history.steps)))
-                watch.validated(candidate)
-                if best_of(history.candidates) is candidate:
-                    history.best_weights = learner.adapter.snapshot()
-
-            if plan.exams and not self._resumed:
-                validate()  # A fresh adapter changes nothing, so this is the untuned model.
-            crew.stop_being_patient()
-            steps = feed.steps(plan.visits(len(history.steps), crew.rank, crew.size))
-            while not history.steps or self._done() < 1:
-                rate = settings.learning_rate * self._rate_share()
-                loss, targets, decisions = learner.step(next(steps), rate)
-                seconds = crew.leaders(time.monotonic() - started)  # All must stop and save at the same step.
-                history.steps.append(Step(loss, targets, seconds, decisions))
-                done = self._done()
-                watch.stepped(done, rate)
-                if plan.exams and (done == 1 or done * settings.validations >= len(history.candidates)):
-                    validate()
-                if done == 1 or seconds - saved_at >= settings.checkpoint_minutes * 60:
-                    self._save(learner)
-                    saved_at = seconds
-        return history, learner.adapter.snapshot()
-
-    def _save(self, learner: Learner) -> None:
-        weights = learner.adapter.snapshot()
-        if not all(weight.isfinite().all() for weight in weights.values()):
-            raise not_finite()
-        if self._crew.leads:
-            self.checkpoints.save(Checkpoint(self._history, weights, learner.optimizer.state_dict()))
-
-    def _done(self) -> float:
-        """The share of the steps or of the time, whichever is further along."""
-        steps, minutes = self._history.steps, self._settings.minutes
-        return min(1, max(len(steps) / self.plan.steps, steps[-1].seconds / 60 / minutes if minutes and steps else 0))
-
-    def _rate_share(self) -> float:
-        """Warm up, hold, then fall to zero."""
-        done = self._done()
-        return min(1, (done + 1 / self.plan.steps) / _WARMUP_SHARE, (1 - done) / _DECAY_SHARE)
+            examiner = Examiner(network, feed, plan.exams, crew, budget)
+            if not history.rounds:
+                seconds = settings.minutes and settings.minutes * 60
+                stage = Stage("Training", plan.steps, seconds, settings.learning_rate, settings.validations)
+                steps = feed.steps(plan.visits(len(history.steps), crew.rank, crew.size))
+                course.go(stage, lambda rate: learner.step(next(steps), rate), examiner if plan.exams else None)
+            if self._mining:
+                suspects = self._workspace / "suspects"
+                rounds = RoundRunner(*self._mining, course, plan, feed, cache, examiner, suspects, settings.seed).run()
+                if not history.steps:
+                    raise PointwrightError(f"Nothing was trained. {rounds.ending}")
+        return history, rounds, learner.adapter.snapshot()

@@ -1,6 +1,6 @@
 """Shows a run as it goes: a progress bar, and logs for TensorBoard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import fmean
@@ -9,34 +9,30 @@ from torch.utils.tensorboard.writer import SummaryWriter
 
 from pointwright.manifest import Candidate, count_examples
 from pointwright.progress import Advance, progress, say
-from pointwright.train.checkpoints import History
-from pointwright.train.settings import TrainSettings
+from pointwright.train.checkpoints import History, Step
+from pointwright.train.stage import Stage
 
 _RECENT_STEPS = 20
 
 
 class Monitor:
-    def __init__(
-        self, history: History, writer: SummaryWriter | None, advance: Advance, total: int, shown: int
-    ) -> None:
-        self._steps, self._writer, self._advance, self._total, self._shown = (
-            history.steps,
-            writer,
-            advance,
-            total,
-            shown,
-        )
+    def __init__(self, history: History, stage: Stage, writer: SummaryWriter | None, advance: Advance) -> None:
+        self._steps, self._stage, self._writer, self._advance = history.steps, stage, writer, advance
+        self._shown = _shown(stage, history.steps)
 
-    def stepped(self, done: float, learning_rate: float) -> None:
-        steps, recent = self._steps, self._steps[-_RECENT_STEPS:]
-        since = steps[-_RECENT_STEPS - 1].seconds if len(steps) > _RECENT_STEPS else 0
+    def stepped(self, learning_rate: float) -> None:
+        steps, stage = self._steps, self._stage
+        start = max(stage.first_step, len(steps) - _RECENT_STEPS)
+        recent, since = steps[start:], steps[start - 1].seconds if start > stage.first_step else stage.began
         speed = sum(step.targets for step in recent) / (steps[-1].seconds - since)
         decisions = sum(step.decisions for step in recent) / (steps[-1].seconds - since)
         speeds = [f"{speed:.1f} targets/s"] * bool(speed or not decisions)
         speeds += [f"{decisions:.1f} agent steps/s"] * bool(decisions)
-        shown, self._shown = self._shown, int(done * self._total + 1e-6)
-        self._advance(self._shown - shown, f"loss {fmean(step.loss for step in recent):.3f}, {', '.join(speeds)}")
-        self._log({"train/loss": steps[-1].loss, "train/learning_rate": learning_rate, "train/targets_a_second": speed})
+        shown, self._shown = self._shown, _shown(stage, steps)
+        mean = f"{stage.measure} {fmean(step.loss for step in recent):.3f}"
+        self._advance(self._shown - shown, ", ".join([mean, *speeds]))
+        self._log({f"train/{stage.measure}": steps[-1].loss, "train/learning_rate": learning_rate})
+        self._log({"train/targets_a_second": speed})
         if decisions:
             self._log({"train/agent_steps_a_second": decisions})
 
@@ -52,14 +48,21 @@ class Monitor:
 
 
 @contextmanager
-def monitor(logs: Path | None, history: History, settings: TrainSettings, steps: int, done: float) -> Iterator[Monitor]:
-    """Under a time budget the number of steps is open, so the bar counts hundredths."""
-    title, total = ("Training, %", 100) if settings.minutes else ("Training", steps)
-    shown = int(done * total + 1e-6)
+def monitor(logs: Path | None, history: History, stage: Stage) -> Iterator[Monitor]:
     with ExitStack() as stack:
         # What a killed run logged after its checkpoint is hidden.
         first_step = len(history.steps) + bool(history.steps)
         writer = SummaryWriter(str(logs), purge_step=first_step, max_queue=1000, flush_secs=30) if logs else None
         if writer:
             stack.callback(writer.close)
-        yield Monitor(history, writer, stack.enter_context(progress(title, total, shown)), total, shown)
+        bar = progress(stage.title + ", %" * bool(stage.seconds), _total(stage), _shown(stage, history.steps))
+        yield Monitor(history, stage, writer, stack.enter_context(bar))
+
+
+def _total(stage: Stage) -> int:
+    """Under a time budget the number of steps is open, so the bar counts hundredths."""
+    return 100 if stage.seconds else stage.steps
+
+
+def _shown(stage: Stage, steps: Sequence[Step]) -> int:
+    return int(stage.done(steps) * _total(stage) + 1e-6)

@@ -30,6 +30,7 @@ class Visit(NamedTuple):
     recurs: bool = False  # The same pixels will be asked for again.
     is_exam: bool = False  # Every target is asked, teachable or not.
     steps: tuple[int, ...] = ()  # Those of a bundle.
+    targets: tuple[int, ...] = ()  # Which of the teachable ones, if not all.
 
     @property
     def parts(self) -> list["Visit"]:
@@ -111,6 +112,8 @@ class Plan:
             Exam([visit._replace(recurs=True, is_exam=True) for visit in self._held_out(each, source)], each.weight)
             for each, source in zip(mixture, self._sources, strict=True)
         ]
+        pairs = zip(mixture, self._sources, strict=True)
+        self._own = [source for each, source in pairs if isinstance(source, _Screens) and not each.validation]
         self.exams = [exam for exam in self._exams if exam.visits]
         self._pools, self._weights = [each.pool for each in self._sources], [each.weight for each in mixture]
         self._draws = draws_an_epoch(self._pools, self._weights)
@@ -135,6 +138,11 @@ class Plan:
         turns = [((turn + 0.5) / exam.weight, visit) for exam in self.exams for turn, visit in enumerate(exam.visits)]
         visits = (visit for _, visit in sorted(turns, key=lambda turn: turn[0]))
         return (visit.dataset[visit.screen] for visit in visits if isinstance(visit.dataset, Dataset))
+
+    def own_screens(self, most: int, rng: Random) -> list[Visit]:
+        """A sample of the user's training screens, which unlike mock ones have no validation set made for them."""
+        screens = [(source, number) for source in self._own for number in source.pool]
+        return [source.visit(number) for source, number in rng.sample(screens, min(most, len(screens)))]
 
     def work(self) -> Iterator[Work]:
         for source, draws, recurs, exam in zip(self._sources, self._draws, self._recurs, self._exams, strict=True):

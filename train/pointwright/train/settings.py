@@ -1,8 +1,8 @@
-"""The `train` section of a recipe."""
+"""The `train` and `rounds` sections of a recipe."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from pointwright.config import Settings
 from pointwright.models import Model
@@ -12,7 +12,7 @@ ADJUSTABLE = frozenset({"tokens_per_batch", "gradient_checkpointing", "cache_gib
 
 
 class TrainSettings(Settings):
-    epochs: PositiveInt = 1
+    epochs: NonNegativeInt = 1
     minutes: PositiveFloat | None = None
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-4
@@ -32,3 +32,16 @@ class TrainSettings(Settings):
 
     def token_budget(self, base: Model) -> int:
         return self.tokens_per_batch or base.max_tokens
+
+
+class RoundSettings(Settings):
+    count: NonNegativeInt = 0
+    minutes: PositiveFloat | None = None
+    patience: PositiveInt = 2
+    screens: PositiveInt = 256
+    objective: Literal["reward", "answers"] = "reward"
+    samples: Annotated[int, Field(ge=2, le=64)] = 8
+    temperature: Annotated[float, Field(ge=0.1, le=4)] = 1
+    easy_share: Annotated[float, Field(ge=0, lt=1)] = 0.15
+    learning_rate: PositiveFloat = 4e-5
+    screens_per_step: PositiveInt = 8

@@ -1,8 +1,6 @@
 """Accuracy on what is never trained on: clicks by the same decoding as serving, and an agent's actions."""
 
-import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import torch
 
@@ -13,22 +11,19 @@ from pointwright.train.decisions import Bundle, action_start
 from pointwright.train.feed import Feed
 from pointwright.train.lessons import Lesson
 from pointwright.train.plan import Exam
-from pointwright.vlm.decoding import Decoder
+from pointwright.train.sampling import Sampler
 from pointwright.vlm.network import Network
 
 
 class Examiner:
-    def __init__(
-        self, network: Network, feed: Feed, exams: Sequence[Exam], crew: Crew, token_budget: float = math.inf
-    ) -> None:
+    def __init__(self, network: Network, feed: Feed, exams: Sequence[Exam], crew: Crew, token_budget: int) -> None:
         self._network, self._feed, self._exams, self._crew = network, feed, exams, crew
-        self._decoder, self._token_budget = Decoder(network), token_budget
+        self.sampler, self._token_budget = Sampler(network, token_budget), token_budget
 
     @torch.no_grad()
     def examine(self, step: int) -> Candidate:
         """Each ingredient's accuracy counts by its weight, so many mock screens cannot outvote a user's few."""
-        with _decoding(self._network.module):
-            own = [self._count(exam) for exam in self._exams]
+        own = [self._count(exam) for exam in self._exams]
         counts: list[tuple[int, int]] = self._crew.summed(torch.tensor(own, device=self._network.device)).tolist()
         scored = [(exam.weight, correct, n) for exam, (correct, n) in zip(self._exams, counts, strict=True) if n]
         weights = sum(weight for weight, _, _ in scored)
@@ -41,15 +36,16 @@ class Examiner:
         )
 
     def _count(self, exam: Exam) -> tuple[int, int]:
-        outcomes: list[bool] = []
-        for lesson in filter(None, self._feed.lessons(exam.visits[self._crew.rank :: self._crew.size])):
-            outcomes += self._actions(lesson) if isinstance(lesson, Bundle) else self._clicks(lesson)
+        lessons = self._feed.lessons(exam.visits[self._crew.rank :: self._crew.size])
+        if exam.visits[0].steps:
+            outcomes = [right for each in lessons if isinstance(each, Bundle) for right in self._actions(each)]
+        else:
+            outcomes = [
+                is_correct(answer, box)
+                for lesson, groups in self.sampler.ask(each for each in lessons if isinstance(each, Lesson))
+                for ((_, answer),), box in zip(groups, lesson.boxes, strict=True)
+            ]
         return sum(outcomes), len(outcomes)
-
-    def _clicks(self, lesson: Lesson) -> Iterator[bool]:
-        dialect = self._network.tokenizer.dialect
-        replies = self._decoder.replies(lesson.tree(self._network).prefix, lesson.branches, dialect.sampling)
-        return map(is_correct, (dialect.parse(reply.text, lesson.size) for reply in replies), lesson.boxes)
 
     def _actions(self, bundle: Bundle) -> Iterator[bool]:
         """After the recorded reason, an action with a probability over one half is the one that decoding picks."""
@@ -57,16 +53,3 @@ class Examiner:
         for piece in bundle.pieces(self._token_budget):
             for reply, logprobs in zip(piece.replies, network.reply_logprobs([piece.tree(network)]), strict=True):
                 yield float(logprobs[action_start(reply, network.tokenizer) :].sum().exp()) > 0.5
-
-
-@contextmanager
-def _decoding(module: torch.nn.Module) -> Iterator[None]:
-    """Checkpointed layers drop the cache in training mode. `eval()` would make 4-bit CPU layers repack for good."""
-    layers = [layer for layer in module.modules() if layer.training and not isinstance(layer, torch.nn.Linear)]
-    for layer in layers:
-        layer.training = False
-    try:
-        yield
-    finally:
-        for layer in layers:
-            layer.training = True

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from random import Random
 
 from pointwright.agent.elements import Element
@@ -19,12 +19,15 @@ _Options = tuple[Element, dict[Kind, str]]
 
 
 def spread_targets(
-    capture: Capture, scene: Scene, rng: Random, limit: int, kinds: Collection[Kind], dropped: Counter[str]
+    capture: Capture, scene: Scene, rng: Random, limit: int, kinds: Mapping[Kind, float], dropped: Counter[str]
 ) -> tuple[Target, ...]:
-    """Up to `limit` targets, half of them icons where there are enough, from all over the screen."""
+    """Up to `limit` targets, half of them icons where there are enough, from all over the screen.
+
+    `kinds` says how much likelier than usual each is.
+    """
     options = _options(capture, scene, kinds, dropped)
     rng.shuffle(options)
-    targets = _near_misses(scene, rng, limit, kinds) if options else []
+    targets = _near_misses(scene, rng, limit * kinds.get("absent", 0)) if options else []
     crowding: Counter[tuple[int, int]] = Counter()
 
     def cell(element: Element) -> tuple[int, int]:
@@ -43,7 +46,7 @@ def spread_targets(
         element, instructions = options.pop(min(range(len(options)), key=lambda index: cost(options[index])))
         crowding[cells[id(element)]] += 1
         used[wording(element)] += 1
-        kind = _pick_kind(list(instructions), rng)
+        kind = _pick_kind({kind: kinds[kind] for kind in instructions}, rng)
         targets.append(_target(element, kind, instructions[kind]))
     return _distinct(targets)
 
@@ -55,10 +58,10 @@ def all_targets(capture: Capture, scene: Scene, rng: Random, dropped: Counter[st
         named_as: Kind = "function" if element.form == "icon" else "text"
         if named_as in instructions:
             targets.append(_target(element, named_as, scene.by_name(element)))
-        if others := [kind for kind in instructions if kind != named_as]:
+        if others := {kind: 1 for kind in instructions if kind != named_as}:
             kind = _pick_kind(others, rng)
             targets.append(_target(element, kind, instructions[kind]))
-    return _distinct(targets + _near_misses(scene, rng, len(targets), KINDS))
+    return _distinct(targets + _near_misses(scene, rng, len(targets)))
 
 
 def _options(capture: Capture, scene: Scene, kinds: Collection[Kind], dropped: Counter[str]) -> list[_Options]:
@@ -74,14 +77,14 @@ def _options(capture: Capture, scene: Scene, kinds: Collection[Kind], dropped: C
     return options
 
 
-def _near_misses(scene: Scene, rng: Random, among: int, kinds: Collection[Kind]) -> list[Target]:
-    misses = scene.near_misses() if "absent" in kinds else []
+def _near_misses(scene: Scene, rng: Random, among: float) -> list[Target]:
+    misses = scene.near_misses() if among else []
     count = min(len(misses), math.floor(among * _NEAR_MISS_SHARE + rng.random()))
     return [Target(instruction, None, "absent") for instruction in rng.sample(misses, count)]
 
 
-def _pick_kind(kinds: Sequence[Kind], rng: Random) -> Kind:
-    return rng.choices(kinds, [_WEIGHTS[kind] for kind in kinds])[0]
+def _pick_kind(kinds: Mapping[Kind, float], rng: Random) -> Kind:
+    return rng.choices(list(kinds), [_WEIGHTS[kind] * boost for kind, boost in kinds.items()])[0]
 
 
 def _target(element: Element, kind: Kind, instruction: str) -> Target:
