@@ -13,9 +13,9 @@ from pointwright.agent.hands import Hands
 from pointwright.agent.permissions import Permissions
 from pointwright.agent.person import Nobody
 from pointwright.agent.rules import Approvals, Rules
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.steps import Step
 from pointwright.agent.traces.store import Header, Traces
+from pointwright.agent.urls import origin_of
 
 
 class ActThenObserve:

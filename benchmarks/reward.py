@@ -51,7 +51,10 @@ def teach_format(base: Model, screens: Dataset, settings: TrainSettings, out: Pa
     assert lesson
     lesson = replace(lesson, prefix=lesson.tree(network).prefix)
     for step in range(_FORMAT_STEPS):
-        boxes = [Box.from_xywh(*(rng.random() * side for side in lesson.size), 0, 0) for _ in lesson.boxes]
+        boxes = [
+            Box.from_xywh(rng.uniform(0, lesson.size.width), rng.uniform(0, lesson.size.height), 0, 0)
+            for _ in lesson.boxes
+        ]
         replies = network.tokenizer.replies([base.dialect.answer(box, lesson.size) for box in boxes])
         learner.step([replace(lesson, replies=replies)], _FORMAT_RATE * (1 - step / _FORMAT_STEPS))
     trainable = sum(map(torch.numel, learner.adapter.weights.values()))

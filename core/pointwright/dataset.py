@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -87,24 +87,13 @@ def check_same_origin(folder: Path, origin: dict[str, Any], layout: Layout = _LA
         )
 
 
-class Dataset(Shards):
+class Dataset(Shards[Screen]):
     def __init__(self, folder: Path, series: str = "[!.]") -> None:
         """`series` picks one job's shards, while other jobs may still be writing theirs."""
-        super().__init__(folder, _LAYOUT, series)
+        super().__init__(folder, _LAYOUT, _from_row, series)
         self.tally = Tally()
         for header in self._headers:
             self.tally.add(header["tally"])
-
-    def __getitem__(self, index: int) -> Screen:
-        return _from_row(self._row(index))
-
-    def __iter__(self) -> Iterator[Screen]:
-        return (self[index] for index in range(len(self)))
-
-    def labels(self) -> Iterator[Screen]:
-        """Every screen in order, with its image left unread and empty."""
-        for table in self.tables([name for name in _SCHEMA.names if name != "image"]):
-            yield from map(_from_row, table.to_pylist())
 
 
 def _to_row(screen: Screen) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -90,11 +90,13 @@ def write_series(
             draft.replace(shard_path(folder, index, len(drafts), series))
 
 
-class Shards:
+class Shards(Generic[_Item]):
     """Random access to the rows of a folder. Only the shards' headers stay in memory."""
 
-    def __init__(self, folder: Path, layout: Layout, series: str = "[!.]") -> None:
-        self.folder, self._rows_per_group = folder, layout.rows_per_group
+    def __init__(
+        self, folder: Path, layout: Layout, parse: Callable[[dict[str, Any]], _Item], series: str = "[!.]"
+    ) -> None:
+        self.folder, self._layout, self._parse = folder, layout, parse
         self._shards = shards_in(folder, series)
         if not self._shards:
             raise PointwrightError(f"{folder} holds no dataset. Make one with `{layout.command}`.")
@@ -114,13 +116,21 @@ class Shards:
                 if file.metadata.num_rows:
                     yield file.read(columns, use_threads=False)
 
-    def _row(self, index: int) -> dict[str, Any]:
+    def labels(self) -> Iterator[_Item]:
+        """Every row in order, with its images left unread."""
+        for table in self.tables([name for name in self._layout.schema.names if name not in self._layout.hub_features]):
+            yield from map(self._parse, table.to_pylist())
+
+    def __iter__(self) -> Iterator[_Item]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> _Item:
         index = range(len(self))[index]
         shard = bisect.bisect_right(self._starts, index) - 1
-        group, place = divmod(index - self._starts[shard], self._rows_per_group)
+        group, place = divmod(index - self._starts[shard], self._layout.rows_per_group)
         with _reading(self._shards[shard]), pq.ParquetFile(self._shards[shard]) as file:
-            row: dict[str, Any] = file.read_row_group(group, use_threads=False).slice(place, 1).to_pylist()[0]
-        return row
+            row = file.read_row_group(group, use_threads=False).slice(place, 1).to_pylist()[0]
+        return self._parse(row)
 
     def _check_finished(self) -> None:
         names = (_SHARD_NAME.fullmatch(shard.name) for shard in self._shards)

@@ -6,9 +6,10 @@ from urllib.parse import quote
 from pointwright.actions import ACTIONS
 from pointwright.agent.memory import Notes
 from pointwright.agent.menu import Menu
-from pointwright.agent.sessions import origin_of, state_folder
+from pointwright.agent.sessions import state_folder
 from pointwright.agent.settings import AgentSettings
 from pointwright.agent.surface import Surface
+from pointwright.agent.urls import origin_of
 from pointwright.errors import PointwrightError
 from pointwright.files import read_text
 from pointwright.grounding import Grounder

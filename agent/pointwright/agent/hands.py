@@ -11,10 +11,10 @@ from pointwright.agent.hooks import Hooks
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.outcome import Outcome, Refusal, Stage
 from pointwright.agent.permissions import Permissions
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.steps import Locator, Step
 from pointwright.agent.surface import Aim, Request, Surface, carry_out, resolve, targets_of
 from pointwright.agent.traces.store import Traces
+from pointwright.agent.urls import origin_of
 from pointwright.agent.verifying import is_confirmed
 from pointwright.geometry import Point
 from pointwright.grounding import Grounder

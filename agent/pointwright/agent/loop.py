@@ -22,11 +22,11 @@ from pointwright.agent.person import YES, Nobody, Person, printable
 from pointwright.agent.planners import Planner
 from pointwright.agent.prompt import Prompter, Situation
 from pointwright.agent.rules import Approvals
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.settings import AgentSettings
 from pointwright.agent.steps import Result, Status, Step
 from pointwright.agent.surface import Surface
 from pointwright.agent.traces.store import Header, Traces
+from pointwright.agent.urls import origin_of
 from pointwright.agent.verifying import Progress
 from pointwright.agent.vision import enlarge, read_text
 from pointwright.config import validate

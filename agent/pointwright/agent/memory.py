@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from pointwright.agent.observation import Observation
 from pointwright.agent.steps import Step
+from pointwright.agent.urls import origin_of
 from pointwright.agent.verifying import digest
 from pointwright.files import read_text, staged
 
@@ -51,8 +52,7 @@ def line_of(step: Step) -> str:
             "OK." if outcome.ok else f"ERROR {outcome.code} ({outcome.delivery}, retry {outcome.retry}).",
             outcome.message,
             missed * (outcome.ok and step.confirmed is False),
-            f"Sent {', '.join(outcome.writes[:3])}.".replace(f" {'/'.join(step.url.split('/')[:3])}/", " /")
-            * bool(outcome.writes),
+            f"Sent {', '.join(outcome.writes[:3])}.".replace(f" {origin_of(step.url)}/", " /") * bool(outcome.writes),
             f"Saved {', '.join(outcome.files)}." * bool(outcome.files),
             step.remark,
         ]

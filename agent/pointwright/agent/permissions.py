@@ -11,8 +11,8 @@ from pointwright.agent.person import YES, Person
 from pointwright.agent.requests import DESTROYS, plain_words
 from pointwright.agent.rules import Approvals, Deed, Rule, Rules, Ruling
 from pointwright.agent.secrets import Secrets
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.surface import Aim, Request
+from pointwright.agent.urls import origin_of
 
 # A second line only, for applications that keep their data in the browser.
 _COMMITS = re.compile(

@@ -9,7 +9,7 @@ from pydantic import field_validator, model_validator
 
 from pointwright.actions import ACTIONS
 from pointwright.agent.aliases import Aliases, plain
-from pointwright.agent.sessions import any_url, origin_of
+from pointwright.agent.urls import any_url, origin_of
 from pointwright.config import Settings, validate
 from pointwright.errors import PointwrightError
 from pointwright.files import check_format_version, read_json, staged

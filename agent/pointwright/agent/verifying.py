@@ -8,6 +8,7 @@ from pointwright.agent.observation import Control, Observation
 from pointwright.agent.outcome import Outcome
 from pointwright.agent.pictures import differ
 from pointwright.agent.steps import Step
+from pointwright.agent.urls import origin_of
 from pointwright.geometry import Box
 from pointwright.images import load_image
 
@@ -54,7 +55,7 @@ def _takes_keys(control: Control) -> bool:
 
 def _only_strangers_were_blocked(outcome: Outcome, seen: Observation) -> bool:
     """As a rule those are statistics, without which the page works."""
-    own = "/".join(seen.url.split("/")[:3]) + "/"
+    own = f"{origin_of(seen.url)}/"
     return outcome.code == "BLOCKED" and all(each.startswith("POST ") and own not in each for each in outcome.blocked)
 
 

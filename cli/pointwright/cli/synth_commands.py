@@ -79,7 +79,8 @@ def login(url: Annotated[str, Argument(help="A page of the application.")], as_j
     """Sign in once in a browser window. Later commands on that origin use the session."""
     import asyncio
 
-    from pointwright.agent.sessions import log_in, web_url
+    from pointwright.agent.sessions import log_in
+    from pointwright.agent.urls import web_url
 
     path = asyncio.run(log_in(web_url(url)))
     show({"session": str(path)}, f"Saved to {path}. Delete that file to forget the session.", as_json=as_json)

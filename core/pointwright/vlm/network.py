@@ -101,7 +101,7 @@ class Network:
         """Of all tokens, or of some. A click's grammar allows a few dozen, and only their weights are then read."""
         head = self.module.lm_head
         if tokens_U is not None and len(tokens_U) <= _FEW_TOKENS:
-            return hidden_ND.float() @ head.weight[tokens_U].float().T
+            return torch.nn.functional.linear(hidden_ND.float(), head.weight[tokens_U].float())
         logits_NV: Tensor = head(hidden_ND).float()
         return logits_NV if tokens_U is None else logits_NV[:, tokens_U]
 

@@ -60,20 +60,9 @@ class Outline(NamedTuple):
     images: list[Size]  # Those that the prompt shows.
 
 
-class Episodes(Shards):
+class Episodes(Shards[Example]):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder, LAYOUT)
-
-    def __getitem__(self, index: int) -> Example:
-        return _from_row(self._row(index))
-
-    def __iter__(self) -> Iterator[Example]:
-        return (self[index] for index in range(len(self)))
-
-    def labels(self) -> Iterator[Example]:
-        """Every step in order, with its images left unread. Blank ones of their sizes stand in."""
-        for table in self.tables([name for name in _SCHEMA.names if name != "images"]):
-            yield from map(_from_row, table.to_pylist())
+        super().__init__(folder, LAYOUT, _from_row)
 
     def counts(self) -> dict[str, Counter[str]]:
         """Of steps, by their episode, source, action and mode."""
@@ -163,6 +152,7 @@ def _to_row(example: Example) -> dict[str, Any]:
 
 
 def _from_row(row: dict[str, Any]) -> Example:
+    """Where the images were left unread, blank ones of their sizes stand in."""
     pngs = [image["bytes"] for image in row.get("images", ())] or [_blank(*size) for size in row["image_sizes"]]
     return Example(
         moment=Moment.restore(json.loads(row["moment"]), pngs),

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.traces.store import Run, Traces
+from pointwright.agent.urls import origin_of
 from pointwright.data.episodes import Episodes, examples_of, write_episodes
 from pointwright.errors import PointwrightError
 from pointwright.files import keep_private

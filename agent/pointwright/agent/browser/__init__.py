@@ -15,8 +15,8 @@ from pointwright.agent.folder import Folder
 from pointwright.agent.observation import Observation
 from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
 from pointwright.agent.secrets import Secret, Secrets
-from pointwright.agent.sessions import any_url, origin_of
 from pointwright.agent.surface import Aim, Gate, carry_out, resolve
+from pointwright.agent.urls import any_url, origin_of
 from pointwright.errors import PointwrightError
 from pointwright.geometry import Size
 from pointwright.grounding import Grounder

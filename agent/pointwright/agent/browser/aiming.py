@@ -17,7 +17,7 @@ from pointwright.agent.chromium import Camera
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.outcome import Refusal
 from pointwright.agent.pictures import look_alike
-from pointwright.agent.sessions import origin_of
+from pointwright.agent.urls import origin_of
 from pointwright.geometry import Box, Frame, Point, Size
 from pointwright.images import load_image
 

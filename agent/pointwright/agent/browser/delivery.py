@@ -15,7 +15,7 @@ from pointwright.agent.browser.script import call
 from pointwright.agent.browser.tabs import Stuck, Tabs
 from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
 from pointwright.agent.secrets import Secrets
-from pointwright.agent.sessions import origin_of
+from pointwright.agent.urls import origin_of
 
 _SECONDS_FOR_A_REPORT = 0.3
 

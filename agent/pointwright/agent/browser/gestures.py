@@ -18,7 +18,7 @@ from pointwright.agent.browser.tabs import Tabs
 from pointwright.agent.folder import Folder
 from pointwright.agent.outcome import Code, Refusal
 from pointwright.agent.secrets import PLACEHOLDER, Secrets
-from pointwright.agent.sessions import web_url
+from pointwright.agent.urls import web_url
 from pointwright.geometry import Point
 
 HISTORY = ("back", "forward", "reload")

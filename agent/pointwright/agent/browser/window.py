@@ -33,8 +33,9 @@ from pointwright.agent.folder import Folder
 from pointwright.agent.observation import Control, Dialog, Observation, TabTitle
 from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
 from pointwright.agent.secrets import Secrets
-from pointwright.agent.sessions import open_context, origin_of, session_path
+from pointwright.agent.sessions import open_context, session_path
 from pointwright.agent.surface import Aim
+from pointwright.agent.urls import origin_of
 from pointwright.errors import PointwrightError, first_line
 from pointwright.files import read_json
 from pointwright.geometry import Box

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from pointwright.agent.rules import without_ids
-from pointwright.agent.sessions import origin_of
+from pointwright.agent.urls import origin_of
 
 
 @dataclass(frozen=True)

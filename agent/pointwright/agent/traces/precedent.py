@@ -10,11 +10,11 @@ from pointwright.agent.permissions import Permissions
 from pointwright.agent.person import Person
 from pointwright.agent.rules import Approvals, Rule, Rules
 from pointwright.agent.secrets import Secrets
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.surface import Aim, Request
 from pointwright.agent.task import Task
 from pointwright.agent.traces.addresses import Addresses, path_of
 from pointwright.agent.traces.flow import Flow
+from pointwright.agent.urls import origin_of
 
 TAKEN = "Another replay has taken this row."
 

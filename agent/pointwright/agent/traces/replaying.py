@@ -13,7 +13,6 @@ from pointwright.agent.memory import line_of
 from pointwright.agent.outcome import Refusal, SurfaceLost
 from pointwright.agent.person import Nobody, Person, printable
 from pointwright.agent.secrets import PLACEHOLDER
-from pointwright.agent.sessions import any_url
 from pointwright.agent.steps import Result, Status, Step
 from pointwright.agent.surface import Aim, Surface
 from pointwright.agent.task import Task
@@ -23,6 +22,7 @@ from pointwright.agent.traces.ledger import Claim
 from pointwright.agent.traces.matching import Matcher, OutOfView, check_aim, difference
 from pointwright.agent.traces.precedent import TAKEN, Precedent
 from pointwright.agent.traces.store import Header, Traces
+from pointwright.agent.urls import any_url
 from pointwright.config import validate
 from pointwright.errors import PointwrightError
 from pointwright.geometry import Size

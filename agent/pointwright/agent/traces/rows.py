@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from pointwright import actions
 from pointwright.agent.aliases import Aliases
 from pointwright.agent.person import Person
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.steps import Result
 from pointwright.agent.task import Task
 from pointwright.agent.traces.fields import aliases_with_values, committing_steps, fields_of, with_values
@@ -22,6 +21,7 @@ from pointwright.agent.traces.ledger import Claim, Entry, Ledger
 from pointwright.agent.traces.replaying import Replay, task_for
 from pointwright.agent.traces.sheet import Row, read_rows
 from pointwright.agent.traces.store import Traces
+from pointwright.agent.urls import origin_of
 from pointwright.errors import PointwrightError
 from pointwright.progress import say
 

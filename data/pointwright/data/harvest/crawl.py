@@ -9,7 +9,8 @@ from pathlib import Path
 from playwright.async_api import Browser, BrowserContext, Error
 
 from pointwright.agent.chromium import open_chromium
-from pointwright.agent.sessions import open_context, origin_of
+from pointwright.agent.sessions import open_context
+from pointwright.agent.urls import origin_of
 from pointwright.data.harvest.guard import Guard
 from pointwright.data.harvest.journal import Journal, Visit
 from pointwright.data.harvest.labelling import check_selectors, report_unused_masks

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 from urllib.request import url2pathname
 
-from pointwright.agent.sessions import origin_of, web_url
+from pointwright.agent.urls import origin_of, web_url
 from pointwright.errors import PointwrightError
 from pointwright.files import read_text
 

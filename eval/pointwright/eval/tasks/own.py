@@ -15,9 +15,9 @@ from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field
 from pointwright.agent import Browser, Refusal
 from pointwright.agent.loop import MAX_GOAL_LENGTH
 from pointwright.agent.rules import Rules
-from pointwright.agent.sessions import any_url
 from pointwright.agent.steps import Result
 from pointwright.agent.task import BrowserSettings
+from pointwright.agent.urls import any_url
 from pointwright.config import load_words, validate
 from pointwright.data.trials import Case, Trial, Unjudgeable, Verdict
 from pointwright.errors import PointwrightError

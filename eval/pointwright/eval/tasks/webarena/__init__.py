@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from pointwright.agent import Browser
 from pointwright.agent.planners import Planner
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.steps import Result
+from pointwright.agent.urls import origin_of
 from pointwright.data.trials import Case, Trial, Unjudgeable, Verdict
 from pointwright.errors import PointwrightError
 from pointwright.eval.tasks.webarena.evaluators import Evaluators

@@ -13,8 +13,8 @@ from pointwright import actions
 from pointwright.agent import Browser
 from pointwright.agent.outcome import Refusal
 from pointwright.agent.planners import Planner
-from pointwright.agent.sessions import origin_of
 from pointwright.agent.steps import Result
+from pointwright.agent.urls import origin_of
 from pointwright.config import Settings, validate
 from pointwright.data.trials import Unjudgeable, Verdict
 from pointwright.errors import PointwrightError

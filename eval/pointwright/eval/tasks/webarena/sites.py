@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from pointwright.agent.sessions import origin_of, web_url
+from pointwright.agent.urls import origin_of, web_url
 from pointwright.data.trials import Unjudgeable
 from pointwright.errors import PointwrightError, first_line
 
