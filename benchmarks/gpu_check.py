@@ -50,6 +50,7 @@ def check(folder: Path) -> list[str]:
         drawn_screens(folder / str(size), Size(size.width // shrink, size.height // shrink), count)
         for size, count in [(Size(896, 512), 1), (Size(1920, 1080), 32), (Size(3840, 2160), 1)]
     )
+    wide_four_k = widened(four_k, folder / "wide-4k")
     agreement = {"kernel_error": kernel_error(device, 2048 // shrink)} | parity(model, small[0], device)
     say(f"Parity: {agreement}")
     limits = {"kernel_error": 0.02, "logprob_difference": 0.1, "gradient_error": 0.25}
@@ -67,7 +68,7 @@ def check(folder: Path) -> list[str]:
             say(f"{name}: skipped, as bitsandbytes is not installed.")
             continue
         try:
-            peak = peak_memory(base, settings, four_k, device, limit * 1e9)
+            peak = peak_memory(base, settings, wide_four_k, device, limit * 1e9)
         except torch.OutOfMemoryError:
             peak = None
             failures.append(f"{name} needs more than {limit} GB")
@@ -80,6 +81,7 @@ def check(folder: Path) -> list[str]:
         *read_recipe(next(reversed(speeds)), model, shrink), widened(full_hd, folder / "wide"), device
     )
     say(f"Click reward: {reward}")
+    failures += ["no sample was in a reward update"] * (not reward["share_in_updates"])
     plain = plain_speed(model, full_hd, device)
     figures = {
         "size": "full" if gpu else "toy",

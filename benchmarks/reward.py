@@ -36,7 +36,6 @@ from pointwright.vlm.tokens import Tokenizer
 SAMPLES = RoundSettings().samples
 _FORMAT_STEPS, _FORMAT_RATE = 24, 5e-4
 _PEER_STEPS = 3  # The first warms up.
-_LEAST_IN_UPDATES = 0.8
 
 
 def teach_format(base: Model, screens: Dataset, settings: TrainSettings, out: Path) -> tuple[Model, list[str], int]:
@@ -96,10 +95,6 @@ def race(options: argparse.Namespace, folder: Path) -> dict[str, object]:
     screens = widened(screens, folder / "wide")
     ours = reward_speed(base, settings, screens, device)
     say(f"Pointwright: {ours}")
-    if ours["share_in_updates"] < _LEAST_IN_UPDATES:
-        sys.exit(
-            "Too few of our groups had mixed rewards. We skip the others and TRL does not, which is not a fair race."
-        )
     free()
     prompts = export_questions(base, screens, _PEER_STEPS * together, folder / "questions.json")
     job = Job(
@@ -129,7 +124,8 @@ def race(options: argparse.Namespace, folder: Path) -> dict[str, object]:
             "reply_tokens": round(fmean(len(row.answers[0]) for row in peer.rows), 1),
             "steps": [{"seconds": step.seconds, "rollouts": step.targets, "missed": step.loss} for step in peer.steps],
         },
-        "ratios": {"trl-grpo": round(ours["rollouts_a_second"] / theirs, 1)},
+        # We leave groups with equal rewards out of the update and TRL does not, so those do not count for us.
+        "ratios": {"trl-grpo": round(ours["rollouts_a_second"] * ours["share_in_updates"] / theirs, 1)},
     }
 
 

@@ -42,7 +42,7 @@ class AnswerLogitsTrainer(SFTTrainer):  # type: ignore[misc]
             hidden_BTD = network.model(**inputs, use_cache=False).last_hidden_state
             logits_NV = network.lm_head(hidden_BTD[:, :-1][taught_BT]).float()
         loss = torch.nn.functional.cross_entropy(logits_NV, labels_BT[taught_BT], reduction="sum")
-        tokens: torch.Tensor = num_items_in_batch
+        tokens: torch.Tensor = taught_BT.sum() if num_items_in_batch is None else num_items_in_batch
         return loss / tokens
 
 

@@ -89,7 +89,7 @@ def test_two_processes_give_one_processs_weights(command, recipe, home, tmp_path
 
 def test_two_processes_go_through_rounds_on_fresh_screens(command, tiny_smol, tmp_path):
     rounds = [f"rounds.{each}" for each in ("count=2", "screens=3", "samples=64", "screens_per_step=2")]
-    options = [f"model.base={tiny_smol}", "train.epochs=0", "train.screens_per_step=2", "data.validation_screens=2"]
+    options = [f"model.base={tiny_smol}", "train.epochs=0", "data.validation_screens=2"]
     finish(*launcher(command), "train", "smoke", *options, *rounds, "--out", "run", cwd=tmp_path)
     each = json.loads((tmp_path / "run/model/manifest.json").read_text())["rounds"]["each"]
     assert [(one["screens"], one["kept"] > 0) for one in each] == [(3, True)] * 2

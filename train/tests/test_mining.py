@@ -73,10 +73,10 @@ def test_refusing_everything_earns_less_than_missing_everything(present, absent,
     assert not kept or sum(reward(REFUSAL, None if each.is_absent else SAVE) for each in kept) < 0
 
 
-def test_weak_kinds_weigh_more_and_rare_ones_and_suspects_say_little():
-    found = findings("easy", 180) + findings("unreached", 20) + findings("hard", 100, "relation")
-    weights = kind_weights(found + findings("easy", 1, "order") + findings("suspect", 90))
-    assert weights["text"] < 0.5 < 0.8 < weights["order"] < 1 < 2 < weights["relation"]
+def test_weak_kinds_weigh_more_and_rare_ones_say_little():
+    found = findings("easy", 180) + findings("unreached", 20) + findings("suspect", 100, "relation")
+    weights = kind_weights(found + findings("easy", 1, "order"))
+    assert weights["text"] < 0.5 < 0.7 < weights["order"] < 1 < 2 < weights["relation"]
 
 
 def test_with_nothing_mixed_it_says_which_way_the_data_is_off():

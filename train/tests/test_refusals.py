@@ -58,7 +58,7 @@ def test_a_busy_gpu_is_refused_by_the_name_of_what_holds_it(weightless, fake_nvi
     for key, value in fake_nvidia_smi(listing).items():
         monkeypatch.setenv(key, value)
     with pytest.raises(PointwrightError, match=r"the rest: VLLM::EngineCore \(pid 4242, 22000 MiB\)\. Or"):
-        Needs(weightless, TrainSettings(), RoundSettings()).check_devices()
+        Needs(weightless, TrainSettings()).check_devices(RoundSettings())
 
 
 @pytest.mark.parametrize(("name", "card_gib"), [("gpu-16gb", 14), ("gpu", 20), ("gui-owl", 20), ("gpu-80gb", 76)])

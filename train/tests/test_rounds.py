@@ -10,12 +10,13 @@ from pointwright.dataset import Dataset, write_dataset
 from pointwright.errors import PointwrightError
 from pointwright.eval.report import write_report
 from pointwright.geometry import Box
-from pointwright.manifest import Manifest
+from pointwright.manifest import Candidate, Manifest
 from pointwright.models import resolve_model
 from pointwright.train.loop import Mining, train
 from pointwright.train.mixture import Ingredient
 from pointwright.train.reward import Reinforcer
 from pointwright.train.settings import RoundSettings, TrainSettings
+from pointwright.train.validation import Examiner
 
 LEFT, RIGHT, SPECK = Box(0, 0, 320, 400), Box(321, 0, 640, 400), Box(4, 4, 14, 14)
 TRAIN = TrainSettings(epochs=0, learning_rate=1e-2, lora_rank=4, gradient_checkpointing=False, checkpoint_minutes=0)
@@ -101,3 +102,14 @@ def test_the_time_budget_ends_the_rounds(run, tmp_path):
     manifest = run(tmp_path, count=50, minutes=1e-6)
     assert (len(manifest.losses), manifest.rounds.each[0].screens) == (1, 1)
     assert "time budget" in manifest.rounds.ending
+
+
+@pytest.mark.parametrize(("fresh", "kept_as"), [(SPECK, "adapter-last"), (LEFT, "adapter-plain")])
+def test_plain_weights_that_lost_in_validation_are_kept(run, tmp_path, monkeypatch, fresh, kept_as):
+    monkeypatch.setattr(Examiner, "examine", lambda _, step: Candidate(step=step, accuracy=1 / (step + 1), targets=1))
+    run(tmp_path, fresh=fresh, epochs=1, count=1, minutes=1e-6)
+    moved = [
+        any(each.any() for key, each in adapter(tmp_path, name).items() if "lora_B" in key)
+        for name in ("adapter", kept_as)
+    ]
+    assert moved == [False, True]

@@ -96,7 +96,7 @@ def _check_room(recipe: Recipe, base: Model, run: Run, processes: int) -> None:
     from pointwright.train.estimate import Needs
 
     needs = Needs(base, recipe.train, processes)
-    needs.check_devices()
+    needs.check_devices(recipe.rounds)
     needs.check_disk(run.folder, bytes_to_make(recipe, run))
 
 

@@ -45,7 +45,7 @@ def prepare_data(recipe: Recipe, run: Run) -> tuple[list[Ingredient], list[Bench
         mock = synthesize(run.data("train"), data.screens, data, "train")
         mixture.append(Ingredient(mock, data.mock_weight, validation))
     if data.demonstrations:
-        mixture.append(_prepare_demonstrations(data, run))
+        mixture.append(_prepare_demonstrations(data, data.demonstrations if recipe.train.epochs else 1, run))
     synthesize(run.data("heldout"), data.heldout_screens, data, "heldout")
 
     # The run's own sets are checked even if it does not score them, since `eval` will.
@@ -77,8 +77,8 @@ def bytes_to_make(recipe: Recipe, run: Run) -> int:
     return max(0, int(whole) - sum(shard.stat().st_size for shard in run.folder.glob("data/*/*.parquet")))
 
 
-def _prepare_demonstrations(data: DataSettings, run: Run) -> Ingredient:
-    taught = demonstrate(run.data("demonstrations"), data.demonstrations, data, f"train-{data.seed}")
+def _prepare_demonstrations(data: DataSettings, count: int, run: Run) -> Ingredient:
+    taught = demonstrate(run.data("demonstrations"), count, data, f"train-{data.seed}")
     aside = data.validation_demonstrations and demonstrate(
         run.data("validation-demonstrations"), data.validation_demonstrations, data, f"validation-{data.seed}"
     )

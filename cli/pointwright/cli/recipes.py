@@ -13,7 +13,7 @@ from pointwright.eval.catalog import BenchmarkName
 from pointwright.hardware import find_gpu
 from pointwright.models import Model, resolve_model
 from pointwright.progress import say
-from pointwright.train.settings import ADJUSTABLE, RoundSettings, TrainSettings
+from pointwright.train.settings import ADJUSTABLE, ADJUSTABLE_IN_ROUNDS, RoundSettings, TrainSettings
 
 # Cards report a little less than they are sold as.
 _LEAST_GIB_OF_RECIPE = {"gpu-80gb": 78, "gpu": 22, "gpu-16gb": 14.5}
@@ -98,11 +98,12 @@ class Recipe(Settings):
         )
         # Once the hub's latest has moved on, a run has to name the revision that it began with.
         theirs["model"]["revision"] = other.model.revision or self.model.revision
+        adjustable = {"train": ADJUSTABLE, "rounds": ADJUSTABLE_IN_ROUNDS}
         return [
             f"{section}.{key}"
             for section, values in ours.items()
             for key in theirs[section] | values
-            if values.get(key) != theirs[section].get(key) and not (section == "train" and key in ADJUSTABLE)
+            if values.get(key) != theirs[section].get(key) and key not in adjustable.get(section, ())
         ]
 
 

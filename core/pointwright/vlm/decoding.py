@@ -88,7 +88,7 @@ class Decoder:
         by_row = [list(self._begin(each, sampling, count)) for each in asked]
         first = True
         while True:
-            if teller:
+            if teller and (not first or by_row[0][0].is_over):  # A failing first pass must precede any piece.
                 teller.tell(by_row[0][0])
             speaking, stretches = [], []
             for row, drafts in zip(rows, by_row, strict=True):

@@ -15,7 +15,7 @@ from pointwright.files import check_format_version, staged
 from pointwright.manifest import Candidate, Round
 from pointwright.models import Model
 from pointwright.train.mixture import Ingredient, mixture_sha256
-from pointwright.train.settings import ADJUSTABLE, RoundSettings, TrainSettings
+from pointwright.train.settings import ADJUSTABLE, ADJUSTABLE_IN_ROUNDS, RoundSettings, TrainSettings
 
 FORMAT_VERSION = 3  # Version 2 has no rounds, and 1 counts no decisions either.
 KEPT = 2
@@ -33,6 +33,7 @@ class History:
     steps: list[Step] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    plain_weights: dict[str, Tensor] = field(default_factory=dict)  # The last, if rounds began from earlier ones.
     rounds: list[Round] = field(default_factory=list)
     kept: list[tuple[int, tuple[int, ...]]] = field(default_factory=list)  # The last round's screens, with targets.
 
@@ -60,7 +61,7 @@ class Checkpoints:
             "dataset": mixture_sha256(mixture),
             "validation set": [each.validation.sha256 if each.validation else each.spare for each in mixture],
             **{f"train.{key}": value for key, value in settings if key not in ADJUSTABLE},
-            **{f"rounds.{key}": value for key, value in rounds},
+            **{f"rounds.{key}": value for key, value in rounds if key not in ADJUSTABLE_IN_ROUNDS},
         }
 
     def latest(self) -> Checkpoint | None:
@@ -86,7 +87,9 @@ class Checkpoints:
         ]
         candidates = [Candidate(**each) for each in stored["candidates"]]
         rounds = [Round(**each) for each in stored.get("rounds", ())]
-        history = History(steps, candidates, stored["best_weights"], rounds, stored.get("kept", []))
+        history = History(
+            steps, candidates, stored["best_weights"], stored.get("plain_weights", {}), rounds, stored.get("kept", [])
+        )
         return Checkpoint(history, stored["weights"], stored["optimizer"])
 
     def save(self, checkpoint: Checkpoint) -> None:
@@ -97,6 +100,7 @@ class Checkpoints:
             "steps": torch.tensor(history.steps, dtype=torch.float64),
             "candidates": [each.model_dump() for each in history.candidates],
             "best_weights": history.best_weights,
+            "plain_weights": history.plain_weights,
             "rounds": [each.model_dump() for each in history.rounds],
             "kept": history.kept,
             "weights": checkpoint.weights,

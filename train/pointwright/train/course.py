@@ -38,7 +38,7 @@ class Course:
         with monitor(self._logs if self.crew.leads else None, history, stage) as watch:
             if examiner and not history.candidates:
                 self._validate(examiner, watch)  # A fresh adapter changes nothing, so this is the untuned model.
-            self.crew.stop_being_patient()
+            self.crew.set_patience(long=False)
             while stage.done(history.steps) < 1:
                 rate = stage.rate(history.steps)
                 loss, targets, decisions = step(rate)

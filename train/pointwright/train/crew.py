@@ -42,10 +42,10 @@ class Crew:
         everyones: list[_Value] = gather_object(values) if self.size > 1 else values
         return everyones
 
-    def stop_being_patient(self) -> None:
-        """Once steps begin, a long silence means that a machine is gone."""
+    def set_patience(self, *, long: bool) -> None:
+        """Between steps, a long silence means that a machine is gone."""
         if self.size > 1:
-            torch.distributed.set_timeout(timedelta(minutes=30))
+            torch.distributed.set_timeout(_PATIENCE if long else timedelta(minutes=30))
 
 
 ALONE = Crew()

@@ -16,7 +16,7 @@ from pointwright.progress import duration
 from pointwright.train.adapter import adapted_layers, is_language
 from pointwright.train.checkpoints import KEPT
 from pointwright.train.plan import Plan
-from pointwright.train.settings import TrainSettings
+from pointwright.train.settings import RoundSettings, TrainSettings
 from pointwright.vlm.device import fastest_dtype
 
 GIB = 2**30
@@ -65,15 +65,20 @@ class Needs:
         """The model folder and the checkpoints, one of them being written."""
         return 2 * self._weights + (4 + 16 * (KEPT + 1)) * self._adapter
 
-    def check_devices(self) -> None:
+    def check_devices(self, rounds: RoundSettings) -> None:
         settings = self._settings
         if settings.four_bit and not find_spec("bitsandbytes"):
             raise PointwrightError("train.four_bit needs bitsandbytes. Run `pip install bitsandbytes`.")
-        if settings.screens_per_step < self._processes:
-            raise PointwrightError(
-                f"A step has {settings.screens_per_step} screens, too few for {self._processes} processes. "
-                "Raise train.screens_per_step, or start fewer."
-            )
+        stages = [
+            ("train", settings.screens_per_step, settings.epochs),
+            ("rounds", rounds.screens_per_step, rounds.count),
+        ]
+        for section, screens, is_run in stages:
+            if is_run and screens < self._processes:
+                raise PointwrightError(
+                    f"A step has {screens} screens, too few for {self._processes} processes. "
+                    f"Raise {section}.screens_per_step, or start fewer."
+                )
         self._check_gpu()
 
     def check_disk(self, workspace: Path, data_bytes: float = 0) -> float:

@@ -69,6 +69,10 @@ def _save_weights(
     config = adapter.peft.active_peft_config
     config.base_model_name_or_path, config.revision = base.name, base.revision
     chosen = best_of(history.candidates)
+    if history.plain_weights and history.rounds[0].first_step == len(history.steps):
+        last_weights = history.plain_weights  # The rounds went back to earlier ones, and took no step.
+    elif history.plain_weights:
+        _save_adapter(adapter, history.plain_weights, folder / "adapter-plain")
     if chosen and chosen.step < len(history.steps):  # A narrow verdict must not cost a night's work.
         _save_adapter(adapter, last_weights, folder / "adapter-last")
     _save_adapter(adapter, history.best_weights or last_weights, folder / "adapter")

@@ -92,5 +92,5 @@ class Learner:
 def not_finite() -> PointwrightError:
     return PointwrightError(
         "The loss or a weight is not finite, so training stopped. The last good checkpoint is kept. "
-        "Start a new run with a lower train.learning_rate."
+        "Start a new run with a lower train.learning_rate or, in a round, go on with a lower rounds.learning_rate."
     )

@@ -108,7 +108,7 @@ class _Run:
         if crew.leads and not self._resumed:
             shutil.rmtree(self.features, ignore_errors=True)  # Only a checkpoint vouches for what made them.
         needs = Needs(base, settings, crew.size)
-        needs.check_devices()
+        needs.check_devices(rounds)
         self._cache_bytes = crew.leaders(needs.check_disk(workspace) if crew.leads else 0)
         if self.plan.steps:
             say(needs.describe_work(self.plan, self._device, self._cache_bytes))

@@ -84,11 +84,10 @@ def why_nothing(findings: Sequence[Finding]) -> str:
 
 
 def _by_kind(findings: Iterable[Finding]) -> dict[str, list[float]]:
-    """Without the suspects, whose labels may be what is wrong."""
+    """Suspects count as misses, since picking a sibling is how the hardest kinds fail."""
     shares = defaultdict(list)
     for each in findings:
-        if each.verdict != "suspect":
-            shares[each.kind].append(each.passed)
+        shares[each.kind].append(each.passed)
     return shares
 
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, stdev
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 
@@ -12,10 +12,11 @@ from pointwright.examples import Answer
 from pointwright.geometry import Box
 from pointwright.scoring import is_correct
 from pointwright.train.learner import Learner, Loss
-from pointwright.train.lessons import Lesson, pack
+from pointwright.train.lessons import Lesson, pack, runs_within
 from pointwright.train.sampling import Answered, Sampler
 from pointwright.train.settings import RoundSettings
 from pointwright.vlm.decoding import Draft
+from pointwright.vlm.network import Network
 from pointwright.vlm.rescoring import Sampled, sample_logprobs
 
 # Below a miss. Else nothing would count against refusing a target that the model never hits.
@@ -35,32 +36,42 @@ def advantages(rewards: Sequence[float], counts: Sequence[int]) -> list[float]:
     return [(each - mean) / spread for each in rewards]
 
 
-@dataclass(frozen=True)
-class Rollouts:
-    """A screen's groups with mixed rewards. The others have no gradient, and are not run again."""
+class Mixed(NamedTuple):
+    """A group with mixed rewards."""
 
-    lesson: Lesson
     drafts: list[Draft]
     advantages: list[float]
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """A screen's mixed groups. The others have no gradient, and are not run again."""
+
+    lesson: Lesson
+    groups: list[Mixed]
 
     @classmethod
     def of(cls, answered: Answered) -> Self:
-        lesson, kept = answered.lesson, cls(answered.lesson, [], [])
-        for group, box in zip(answered.groups, lesson.boxes, strict=True):
+        lesson, mixed = answered.lesson, []
+        for group, box, branch in zip(answered.groups, lesson.boxes, lesson.branches, strict=True):
             drafts = [draft for draft, _ in group]
             if own := advantages([reward(answer, box) for _, answer in group], [draft.count for draft in drafts]):
-                kept.drafts.extend(drafts)
-                kept.advantages.extend(own)
-        return kept
+                starts = {draft.ids[:end] for draft in drafts for end in range(1, len(draft.ids))}
+                mixed.append(Mixed(drafts, own, len(branch) + len(starts)))
+        return cls(lesson, mixed)
 
     @property
     def tokens(self) -> int:
-        return self.lesson.tokens
+        return self.lesson.prefix_tokens + sum(group.tokens for group in self.groups)
 
     def pieces(self, token_budget: float) -> Iterator[Self]:
-        """The sampler has cut it to size."""
-        if self.drafts:
-            yield self
+        parts = runs_within([group.tokens for group in self.groups], token_budget - self.lesson.prefix_tokens)
+        return (replace(self, groups=self.groups[part]) for part in parts if self.groups)
+
+    def sampled(self, network: Network) -> Sampled:
+        drafts = [draft for group in self.groups for draft in group.drafts]
+        return Sampled(self.lesson.tree(network).prefix, self.lesson.branches, drafts)
 
 
 class Reinforcer:
@@ -87,8 +98,8 @@ class Reinforcer:
 
     def loss(self, batch: Sequence[Rollouts]) -> Loss:
         network = self._learner.network
-        counts = [draft.count for each in batch for draft in each.drafts]
-        pull_S = torch.tensor([value for each in batch for value in each.advantages]) * torch.tensor(counts)
-        pull_S = pull_S.to(network.device)
-        screens = [Sampled(each.lesson.tree(network).prefix, each.lesson.branches, each.drafts) for each in batch]
-        return Loss(-sample_logprobs(network, screens, self._settings.temperature).dot(pull_S), sum(counts))
+        groups = [group for each in batch for group in each.groups]
+        counts = [draft.count for group in groups for draft in group.drafts]
+        pull_S = torch.tensor([value for group in groups for value in group.advantages]) * torch.tensor(counts)
+        logprobs_S = sample_logprobs(network, [each.sampled(network) for each in batch], self._settings.temperature)
+        return Loss(-logprobs_S.dot(pull_S.to(network.device)), sum(counts))

@@ -13,7 +13,7 @@ from typing import get_args
 
 from pointwright.dataset import Dataset, write_dataset
 from pointwright.examples import Screen
-from pointwright.manifest import Round, Rounds, Verdict
+from pointwright.manifest import Round, Rounds, Verdict, best_of
 from pointwright.progress import progress, say
 from pointwright.train.cache import FeatureCache
 from pointwright.train.course import Course
@@ -47,7 +47,9 @@ class RoundRunner:
     def run(self) -> Rounds:
         history, learner = self.course.history, self.course.learner
         if not history.rounds:
-            learner.adapter.restore(history.best_weights)
+            if best_of(history.candidates) is not history.candidates[-1]:
+                history.plain_weights = learner.adapter.snapshot()
+                learner.adapter.restore(history.best_weights)
             learner.optimizer.state.clear()  # Its moments are those of another loss.
         ending = None
         while not ending:
@@ -80,6 +82,7 @@ class RoundRunner:
     def _visits(self, number: int) -> tuple[Dataset, list[Visit]]:
         crew, rng = self.course.crew, Random(f"{self.seed}-{number}")
         weights = self.course.history.rounds[number - 2].next_weights if number > 1 else {}
+        crew.set_patience(long=True)
         fresh = crew.leaders(self.supply(number, weights) if crew.leads else None)
         assert fresh is not None
         visits = [Visit(fresh, screen) for screen in range(len(fresh))]

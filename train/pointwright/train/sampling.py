@@ -25,15 +25,14 @@ class Answered(NamedTuple):
 
 class Sampler:
     def __init__(self, network: Network, token_budget: float) -> None:
-        self._network, self._decoder, self._token_budget = network, Decoder(network), token_budget
+        self._network, self._decoder, self._room = network, Decoder(network), _BATCHES_AT_ONCE * token_budget
 
     def ask(
         self, lessons: Iterable[Lesson], temperature: float = 0, count: int = 1, seed: str = ""
     ) -> Iterator[Answered]:
         network, dialect = self._network, self._network.tokenizer.dialect
         sampling = replace(dialect.sampling, temperature=temperature)
-        pieces = (piece for each in lessons for piece in replace(each, samples=count).pieces(self._token_budget))
-        for batch in pack(pieces, _BATCHES_AT_ONCE * self._token_budget):
+        for batch in pack((replace(each, samples=count) for each in lessons), self._room):
             with torch.no_grad():
                 # The dice follow from the labels, so that it does not matter which process has the screen.
                 asked = [Questions(each.tree(network).prefix, each.branches, (seed, each.boxes)) for each in batch]

@@ -9,6 +9,8 @@ from pointwright.models import Model
 
 # These decide how the work is done and not what is learnt, so a run may go on with other values.
 ADJUSTABLE = frozenset({"tokens_per_batch", "gradient_checkpointing", "cache_gib", "checkpoint_minutes"})
+# So that a round which fails does not strand the training before it.
+ADJUSTABLE_IN_ROUNDS = frozenset({"count", "minutes", "patience", "learning_rate"})
 
 
 class TrainSettings(Settings):
