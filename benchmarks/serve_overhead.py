@@ -19,8 +19,9 @@ from pointwright.examples import Screen
 from pointwright.grounding import Grounder
 from pointwright.hardware import find_gpu
 from pointwright.models import Model
+from pointwright.ports import claim_port
 from pointwright.serve.gateway import create_gateway
-from pointwright.serve.server import claim_port, listening
+from pointwright.serve.server import listening
 from pointwright.serve.vllm_engine import VllmEngine
 from pointwright.serve.vllm_images import memory_folder
 

@@ -27,4 +27,4 @@ except PointwrightError as error:
     sys.exit(f"error: {error}")
 if found and not _runs_our_wheels(found):
     sys.exit(f"error: NVIDIA driver {found.driver} is too old. Install {_OLDEST_DRIVER} or newer, {USE_CPU_HINT}.")
-print("train,serve,ocr,miniwob,postgres" + ",cuda" * bool(found))
+print("train,serve,desktop,ocr,miniwob,postgres" + ",cuda" * bool(found))

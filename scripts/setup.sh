@@ -16,7 +16,7 @@ fi
 # Asked on every call and before torch's gigabytes, so that a broken driver stops here.
 extras=$(PYTHONPATH=core .venv/bin/python scripts/extras.py)
 group=
-if [ "${1:-}" = dev ]; then extras=train,serve,ocr,miniwob,postgres,cuda group="--group dev"; fi
+if [ "${1:-}" = dev ]; then extras=train,serve,desktop,ocr,miniwob,postgres,cuda group="--group dev"; fi
 
 stamp=".venv/.installed-$extras${1:+-$1}"
 wanted=$({ pwd; cat pyproject.toml constraints.txt; } | cksum)

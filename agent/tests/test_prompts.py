@@ -43,6 +43,8 @@ EVERY_ACTION = [
     {"action": "wait", "seconds": 1.5},
     {"action": "screenshot_region", "box": [0, 0, 9, 9]},
     {"action": "note", "text": "A fact."},
+    {"action": "tool", "name": "notes.add", "arguments": {"text": "Hello"}},
+    {"action": "skill", "name": "refunds"},
     {"action": "done", "success": False},
 ]
 

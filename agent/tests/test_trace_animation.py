@@ -29,6 +29,8 @@ WORDS = [
     ({"action": "wait"}, "Wait"),
     ({"action": "screenshot_region", "box": [90, 60, -5, 5]}, "Look closer"),
     ({"action": "note", "text": "$640"}, "Note “$640”"),
+    ({"action": "tool", "name": "notes.add"}, "Call notes.add"),
+    ({"action": "skill", "name": "refunds"}, "Read the skill “refunds”"),
     ({"action": "done", "success": True}, "Done"),
 ]
 SAVE = Locator(role="button", name="Save", box=Box(200, 100, 400, 200))

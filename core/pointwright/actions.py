@@ -82,6 +82,11 @@ class Scroll(OnPage, OptionalTarget):
     direction: Literal["up", "down", "left", "right"]
     screens: float = Field(0.8, gt=0, le=100)
 
+    @property
+    def signs(self) -> tuple[int, int]:
+        """Across and down."""
+        return {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}[self.direction]
+
 
 class Drag(OnPage, Target):
     """Drag a target to another."""
@@ -161,6 +166,21 @@ class Note(Settings):
     text: Annotated[str, Field(min_length=1, max_length=400)]
 
 
+class Tool(Settings):
+    """Call one of the tools, with arguments that fit its schema."""
+
+    action: Literal["tool"]
+    name: _Words
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+class Skill(Settings):
+    """Read one of the skills in full, when its description fits what you need to do."""
+
+    action: Literal["skill"]
+    name: _Words
+
+
 class Done(Settings):
     """End the run, with the answer or with why the goal cannot be met."""
 
@@ -171,7 +191,7 @@ class Done(Settings):
 
 Action = (
     Click | Type | Press | Scroll | Drag | Select | Hover | Navigate | Tab | AnswerDialog | Upload | Download | Wait
-    | ScreenshotRegion | Note | Done
+    | ScreenshotRegion | Note | Tool | Skill | Done
 )  # fmt: skip
 ACTIONS: dict[str, type[Action]] = {
     get_args(kind.model_fields["action"].annotation)[0]: kind for kind in get_args(Action)

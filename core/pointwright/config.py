@@ -54,8 +54,12 @@ def load_settings(schema: type[Model], path: Path, overrides: Sequence[str] = ()
 
 
 def load_words(path: Path) -> Any:
+    return parse_words(read_text(path), str(path))
+
+
+def parse_words(text: str, where: str) -> Any:
     """YAML in which every value is text, so that a button called No or 10 keeps its name."""
-    return _parse_yaml(read_text(path), str(path), _WordLoader)
+    return _parse_yaml(text, where, _WordLoader)
 
 
 def _apply_override(values: dict[str, Any], override: str) -> None:

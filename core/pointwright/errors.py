@@ -1,5 +1,6 @@
 """Failures that a user can mend. The command prints them as one line, without a traceback."""
 
+import sys
 from importlib.util import find_spec
 
 
@@ -26,6 +27,7 @@ _MODULES_OF_EXTRA = {
     "serve": ("torch", "transformers", "llguidance", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn"),
     "cuda": ("vllm",),
     "miniwob": ("miniwob",),
+    "desktop": ("dbus_fast", "xcffib") if sys.platform == "linux" else ("xa11y",),
 }
 
 

@@ -15,6 +15,7 @@ from pointwright.data.harvest.crawl import crawl
 from pointwright.data.harvest.guard import Guard
 from pointwright.data.harvest.journal import Journal, Visit
 from pointwright.data.harvest.record import Recorder
+from pointwright.data.harvest.recording import Recording
 from pointwright.data.harvest.sources import Source
 from pointwright.data.harvest.split import split_by_route
 from pointwright.data.settings import HarvestSettings, Part
@@ -274,11 +275,12 @@ def test_recording_keeps_each_new_state_once(site, tmp_path):
     site.pages["/"] = """<button onclick="menu.hidden = !menu.hidden">File</button> <input placeholder=Note>
       <p id=menu hidden><button>Rename</button>"""
     journal = Journal(tmp_path / "out", {}, Part())
-    recorder = Recorder(Source.parse(site.url), HarvestSettings(), journal)
+    recording = Recording(journal)
+    recorder = Recorder(Source.parse(site.url), HarvestSettings(), recording)
 
     async def person(page):
         for states in (1, 2):
-            while len(recorder.keys) < states:
+            while len(recording.keys) < states:
                 await asyncio.sleep(0.05)
             await page.click("text=File")
         await asyncio.sleep(2)
@@ -290,6 +292,6 @@ def test_recording_keeps_each_new_state_once(site, tmp_path):
 
     with journal.open():
         asyncio.run(session())
-        assert Recorder(Source.parse(site.url), HarvestSettings(), journal).keys == ["0", "1"]  # As after a kill.
-        dataset = journal.finish(recorder.keys)
+        assert Recording(journal).keys == ["0", "1"]  # As after a kill.
+        dataset = recording.finish()
     assert ["button Rename" in names([screen]) for screen in dataset] == [False, True]

@@ -20,9 +20,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from pointwright.errors import EngineError
 from pointwright.http_guards import Access
 from pointwright.images import to_data_url, to_png
+from pointwright.ports import claim_port
 from pointwright.serve.gateway import create_gateway
 from pointwright.serve.limits import Limits
-from pointwright.serve.server import claim_port, listening
+from pointwright.serve.server import listening
 from pointwright.serve.stops import StopFilter
 
 PNG = to_png(Image.effect_mandelbrot((300, 200), (-2, -1, 1, 1), 50))

@@ -12,9 +12,10 @@ from pointwright.engines.embedded import EmbeddedEngine
 from pointwright.grounding import Grounder
 from pointwright.manifest import Manifest
 from pointwright.models import hash_weights, resolve_model
+from pointwright.ports import claim_port
 from pointwright.serve.gateway import create_gateway
 from pointwright.serve.parity import compare
-from pointwright.serve.server import claim_port, listening
+from pointwright.serve.server import listening
 
 ONE_TILE = 512 * 512
 

@@ -13,8 +13,9 @@ from playwright.async_api import expect
 from pointwright.agent.chromium import open_chromium
 from pointwright.http_guards import Access
 from pointwright.images import load_image, to_png
+from pointwright.ports import claim_port
 from pointwright.serve.gateway import create_gateway
-from pointwright.serve.server import claim_port, listening
+from pointwright.serve.server import listening
 
 INSTRUCTIONS = ["Save", "<img src=x> Open", "Close"]
 HAND_OVER = """([type, encoded]) => {

@@ -14,8 +14,9 @@ from pointwright.geometry import Box, Size
 from pointwright.hardware import Gpu
 from pointwright.images import load_image, to_data_url
 from pointwright.models import resolve_model
+from pointwright.ports import claim_port
 from pointwright.serve.gateway import create_gateway
-from pointwright.serve.server import claim_port, listening
+from pointwright.serve.server import listening
 from pointwright.serve.vllm import VllmOptions, launch_environment, start_vllm
 from pointwright.serve.vllm_memory import plan_memory
 from pointwright.train.lessons import prepare_lesson, teachable_targets

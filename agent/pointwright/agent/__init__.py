@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pointwright.agent.browser import Browser
+    from pointwright.agent.desktop import Desktop
     from pointwright.agent.hooks import Hooks
     from pointwright.agent.loop import Agent
     from pointwright.agent.outcome import Refusal
@@ -12,8 +13,10 @@ if TYPE_CHECKING:
     from pointwright.agent.planners import RemotePlanner
     from pointwright.agent.secrets import Secret
 
-__all__ = ["Agent", "AtTerminal", "Browser", "Hooks", "Refusal", "RemotePlanner", "Secret"]
-_MODULES = dict(zip(__all__, ["loop", "person", "browser", "hooks", "outcome", "planners", "secrets"], strict=True))
+__all__ = ["Agent", "AtTerminal", "Browser", "Desktop", "Hooks", "Refusal", "RemotePlanner", "Secret"]
+_MODULES = dict(
+    zip(__all__, ["loop", "person", "browser", "desktop", "hooks", "outcome", "planners", "secrets"], strict=True)
+)
 
 
 def __getattr__(name: str) -> Any:

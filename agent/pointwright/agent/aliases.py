@@ -1,5 +1,6 @@
 """Names that mean the same control, such as "Save", "Speichern" and "Enregistrer"."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,11 @@ from functools import lru_cache
 @lru_cache(4096)
 def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
+
+
+def fits(pattern: str, text: str | None) -> bool:
+    """Unlike fnmatch, a bracket or a question mark in a button's name is itself."""
+    return text is not None and re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL) is not None
 
 
 class Aliases:

@@ -1,11 +1,16 @@
-"""What a run starts with: the user's standing instructions, the notes of earlier runs, and the actions on offer."""
+"""What a run starts with: the user's standing instructions, earlier notes, its permissions and its actions."""
 
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import quote
 
 from pointwright.actions import ACTIONS
 from pointwright.agent.memory import Notes
 from pointwright.agent.menu import Menu
+from pointwright.agent.observation import Observation
+from pointwright.agent.permissions import Permissions
+from pointwright.agent.person import Person
+from pointwright.agent.rules import Approvals
 from pointwright.agent.sessions import state_folder
 from pointwright.agent.settings import AgentSettings
 from pointwright.agent.surface import Surface
@@ -36,13 +41,24 @@ def notes_for(settings: AgentSettings, url: str) -> Notes:
     return Notes(settings.notes or state_folder() / "notes" / f"{quote(origin_of(url), safe='')[:200]}.md")
 
 
+def home_of(surface: Surface, seen: Observation) -> set[str]:
+    """The origin that was opened, and the one that this led to."""
+    return {origin_of(surface.start_url), origin_of(surface.secrets.restore(seen.url))}
+
+
+def permissions_for(
+    settings: AgentSettings, home: Collection[str], surface: Surface, seen: Observation, person: Person
+) -> Permissions:
+    return Permissions(settings.permissions, home, person, Approvals(settings.approvals), surface.secrets, seen.aliases)
+
+
 def menu_for(settings: AgentSettings, surface: Surface, grounder: Grounder | None) -> Menu:
     sees = settings.mode != "tree"
-    left_out = [*["screenshot_region"] * (not sees), *["upload", "download"] * (not surface.has_folder)]
     # These reach no page, so no permission is asked for them.
-    left_out += [rule.action for rule in settings.permissions.deny if rule.action in ("note", "screenshot_region")]
+    own = {"note", *["screenshot_region"] * sees, *["skill"] * bool(settings.skills)}
+    offered = {*surface.actions, "done"} | own - {rule.action for rule in settings.permissions.deny}
     return Menu(
-        names=[name for name in ACTIONS if name not in left_out],
+        names=[name for name in ACTIONS if name in offered],
         refs=settings.mode != "screenshot" or settings.marks,
         points=sees and grounder is None,  # A planner's own numbers are a poor substitute.
         descriptions=sees and grounder is not None,

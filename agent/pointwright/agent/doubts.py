@@ -51,6 +51,8 @@ def _values(seen: Observation) -> list[str]:
 def _identities(aim: Aim) -> list[str]:
     """The same for a click on a button and for Enter in its form."""
     action = aim.action
+    if isinstance(action, actions.Tool):
+        return [repr(actions.as_json(action))]
     if not (
         isinstance(action, actions.Click | actions.Download) or (isinstance(action, actions.Press) and action.activates)
     ):

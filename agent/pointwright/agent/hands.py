@@ -32,12 +32,15 @@ class Hands:
         hooks: Hooks,
         grounder: Grounder | None,
     ) -> None:
-        self._surface, self._permissions, self._hooks, self._grounder = surface, permissions, hooks, grounder
+        self._surface, self._permissions, self._hooks, self.grounder = surface, permissions, hooks, grounder
         self._traces, self._run = traces, run
         self._doubts = Doubts()
         self._opened: list[str] = []
         self.writes = 0  # Those that were let through so far.
-        surface.supervise(self._passes)
+        self.take_hold()
+
+    def take_hold(self) -> None:
+        self._surface.supervise(self._passes)
 
     def act(
         self, step: Step, action: actions.Action, seen: Observation, find: Callable[[], Aim] | None = None
@@ -52,7 +55,7 @@ class Hands:
         step.targets = [] if find else _as_given(action, seen)
         try:
             with timed(step, "resolve"):
-                aim = find() if find else resolve(surface, action, seen, self._grounder)
+                aim = find() if find else resolve(surface, action, seen, self.grounder)
             step.action, step.targets, stage = actions.as_json(aim.action), _locators(aim, seen), "permit"
             step.sets_off = aim.sets_off and Locator(role=aim.sets_off.role, name=aim.sets_off.name)
             self._permit(step, aim, seen)
@@ -64,6 +67,7 @@ class Hands:
             writes = self.writes
             with timed(step, "deliver"):
                 step.outcome = carry_out(surface, aim)
+            self.writes += aim.may_write and step.outcome.delivery != "not_delivered"
             step.wrote = self.writes > writes
         self.save(step, seen)
         with timed(step, "observe"):
@@ -84,7 +88,7 @@ class Hands:
         try:
             yield
         finally:
-            self._surface.supervise(self._passes)
+            self.take_hold()
 
     def save(self, step: Step, seen: Observation) -> None:
         step.url = seen.url

@@ -1,7 +1,8 @@
 """The agent: observe, decide, act, verify."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 from PIL.Image import Image
 
 from pointwright import actions
-from pointwright.agent.briefing import menu_for, notes_for, standing_instructions
+from pointwright.agent.briefing import home_of, menu_for, notes_for, permissions_for, standing_instructions
 from pointwright.agent.deciding import Decider, Unparsable
 from pointwright.agent.hands import Hands, timed
 from pointwright.agent.hooks import Hooks, objection_of
@@ -17,12 +18,11 @@ from pointwright.agent.memory import line_of, make_memory
 from pointwright.agent.moment import Moment
 from pointwright.agent.observation import Observation
 from pointwright.agent.outcome import Refusal, SurfaceLost
-from pointwright.agent.permissions import Permissions
 from pointwright.agent.person import YES, Nobody, Person, printable
 from pointwright.agent.planners import Planner
 from pointwright.agent.prompt import Prompter, Situation
-from pointwright.agent.rules import Approvals
-from pointwright.agent.settings import AgentSettings
+from pointwright.agent.settings import AgentSettings, check_goal
+from pointwright.agent.skills import Skills
 from pointwright.agent.steps import Result, Status, Step
 from pointwright.agent.surface import Surface
 from pointwright.agent.traces.store import Header, Traces
@@ -34,8 +34,6 @@ from pointwright.errors import EngineError, PointwrightError
 from pointwright.geometry import Box
 from pointwright.grounding import Grounder
 from pointwright.progress import say
-
-MAX_GOAL_LENGTH = 20_000
 
 
 class Agent:
@@ -53,6 +51,7 @@ class Agent:
         if not (decides := planner or grounder):
             raise PointwrightError("An agent needs a model. Give a grounder, a planner or both.")
         self.grounder, self.planner, self.person, self.traces = grounder, decides, person or Nobody(), traces
+        self.home: Collection[str] = ()  # For a run that goes on from another's page, which may be a stranger's.
         self.settings = validate(AgentSettings, settings, "Agent")
         self.hooks = replace(
             self.settings.commands.hooks(), **{name: hook for name, hook in vars(hooks or Hooks()).items() if hook}
@@ -63,11 +62,15 @@ class Agent:
 
         `until` is asked after each step, for an environment that ends a run by itself.
         """
-        if not goal.strip() or len(goal) > MAX_GOAL_LENGTH:
-            raise PointwrightError(f"A goal takes 1 to {MAX_GOAL_LENGTH:,} characters. Say what the agent is to do.")
-        with Traces(self.traces) as traces:
+        check_goal(goal)
+        tools: Sequence[str] = ()
+        with Traces(self.traces) as traces, ExitStack() as stack:
+            if self.settings.mcp_servers:
+                from pointwright.agent.mcp.client import with_tools  # The SDK takes half a second to import.
+
+                surface, tools = stack.enter_context(with_tools(surface, self.settings.mcp_servers))
             try:
-                run = _Run(self, surface, goal, traces, until)
+                run = _Run(self, surface, tools, goal, traces, until)
             except SurfaceLost as error:
                 header = Header(goal=goal, url=surface.start_url, scale=1, viewport=(0, 0)).without(surface.secrets)
                 traces.end(
@@ -91,29 +94,28 @@ class _End(Exception):
 
 class _Run:
     def __init__(
-        self, agent: Agent, surface: Surface, goal: str, traces: Traces, until: Callable[[], bool] | None
+        self,
+        agent: Agent,
+        surface: Surface,
+        tools: Sequence[str],
+        goal: str,
+        traces: Traces,
+        until: Callable[[], bool] | None,
     ) -> None:
         self._agent, self._surface, self._traces, self._goal = agent, surface, traces, goal
         self._settings = settings = agent.settings
         self._until, self._secrets_at_start = until, surface.secrets.names()
         self._guidance, self._notes = standing_instructions(settings), notes_for(settings, surface.start_url)
+        self._skills, self._tools, self._tool_result = Skills(settings.skills), tools, ""
         self._seen = seen = surface.observe()
-        home = {origin_of(surface.start_url), self._origin()}
-        permissions = Permissions(
-            settings.permissions, home, agent.person, Approvals(settings.approvals), surface.secrets, seen.aliases
-        )
+        permissions = permissions_for(settings, agent.home or home_of(surface, seen), surface, seen, agent.person)
         self._prompter = prompter = Prompter(
             settings.mode, menu_for(settings, surface, agent.grounder), settings.marks, settings.prompt_characters
         )
         self._decider = Decider(agent.planner, prompter, surface.secrets.hide)
         self._memory, self._progress = make_memory(settings.memory, self._decider.summarize), Progress()
         self._header = Header.of(
-            goal,
-            seen,
-            agent.planner.name,
-            settings.model_dump(mode="json", exclude_defaults=True),
-            url=surface.start_url,
-            **surface.look,
+            goal, seen, agent.planner.name, settings.for_a_trace(), url=surface.start_url, **surface.look
         )
         self._id = traces.begin(self._header.without(surface.secrets))
         self._hands = Hands(surface, permissions, traces, self._id, agent.hooks, agent.grounder)
@@ -167,8 +169,10 @@ class _Run:
             moment = Moment(replace(self._prompter), situation)
         self._actions, self._close_up = self._actions + 1, None
         step.tokens, self._billed = self._decider.tokens - self._billed, self._decider.tokens
-        if isinstance(action, actions.OnPage):
+        if isinstance(action, actions.OnPage | actions.Tool):
             self._seen = self._hands.act(step, action, seen)
+            if isinstance(action, actions.Tool) and step.outcome:
+                self._tool_result = step.outcome.message
         else:
             step.action = actions.as_json(action)
             self._off_page(step, action)
@@ -184,6 +188,8 @@ class _Run:
     def _off_page(self, step: Step, action: actions.Action) -> None:
         if isinstance(action, actions.Note):
             self._notes.add(self._surface.secrets.hide(action.text))
+        elif isinstance(action, actions.Skill):
+            step.confirmed, step.remark = self._skills.read(action.name)
         elif isinstance(action, actions.ScreenshotRegion):
             try:
                 region = enlarge(self._seen, Box(*action.box))
@@ -238,9 +244,10 @@ class _Run:
                 raise _End("limit", f"The limit of {limit:,} {name} was reached.")
 
     def _situation(self) -> Situation:
+        guidance = "\n".join(filter(None, [self._guidance, self._skills.words()]))
         return Situation(
-            self._goal, self._seen, self._memory.recall(), self._guidance, self._notes.read(), self._plan, self._advice,
-            self._surface.secrets.names(), self._close_up,
+            self._goal, self._seen, self._memory.recall(), guidance, self._notes.read(), self._plan, self._advice,
+            self._surface.secrets.names(), self._close_up, tools=self._tools, tool_result=self._tool_result,
         )  # fmt: skip
 
     def _new_step(self, **fields: Any) -> Step:

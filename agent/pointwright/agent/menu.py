@@ -28,9 +28,9 @@ class Menu:
     points: bool
     descriptions: bool
 
-    def words(self) -> str:
+    def words(self, ref: str = "e8") -> str:
         ways = [
-            *['"ref": that of a listed element, such as "e8"'] * self.refs,
+            *[f'"ref": that of a listed element, such as "{ref}"'] * self.refs,
             *['"element_desc": what tells it from all else on the screenshot'] * self.descriptions,
             *['"point": [x, y] in pixels of the screenshot'] * self.points,
         ]
@@ -54,6 +54,13 @@ class Menu:
         choices = [choice for name in self.names for choice in _choices(name, targets)]
         reply = {"reason": {"type": "string", "maxLength": _LONGEST_REASON}, "step": {"anyOf": choices}}
         return _object(reply, reply) | {"$defs": shared}
+
+    def flat_schema(self) -> dict[str, Any]:
+        """Every action's keys side by side. Many models' APIs refuse a tool whose schema is a choice of objects."""
+        keys = {key: value for name in self.names for key, value in _plain_schema(name)["properties"].items()}
+        aimed = {"point": _numbers(2) | {"items": {"type": "number"}}}
+        keys |= aimed | {"to": keys["to"] | {"properties": keys["to"]["properties"] | aimed}}
+        return _object(keys | {"action": {"type": "string", "enum": list(self.names)}}, ["action"])
 
     def spell(self, reason: str, action: Action) -> str:
         """The reply that asks for an action, with its keys in the order that the schema holds a model to."""

@@ -74,6 +74,8 @@ class _Stored(BaseModel):
     secret_names: list[str]
     close_up_text: str | None  # None without a close-up.
     complaint: str
+    tools: list[str] = []
+    tool_result: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Moment:
             earlier_steps=[number for number, _ in now.recall.screenshots],
             guidance=now.guidance, notes=now.notes, plan=now.plan, advice=now.advice, secret_names=list(now.secrets),
             close_up_text=now.close_up[1] if now.close_up else None, complaint=now.complaint,
+            tools=list(now.tools), tool_result=now.tool_result,
         ).model_dump(mode="json")  # fmt: skip
 
     def pngs(self) -> list[bytes]:
@@ -125,6 +128,7 @@ class Moment:
             Recall(stored.history, list(zip(stored.earlier_steps, pngs[1:], strict=False)), stored.writes),
             stored.guidance, stored.notes, stored.plan, stored.advice, stored.secret_names,
             None if stored.close_up_text is None else (load_image(pngs[-1]), stored.close_up_text), stored.complaint,
+            stored.tools, stored.tool_result,
         )  # fmt: skip
         return cls(Prompter(own.mode, menu, own.marks, own.room, own.earlier_screenshots), situation)
 

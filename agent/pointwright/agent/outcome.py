@@ -12,7 +12,7 @@ Code = Literal[
     "OK",
     # Resolving.
     "BAD_ACTION", "BAD_REF", "STALE_REF", "AMBIGUOUS_TARGET", "NOT_FOUND", "SCREEN_MOVED", "COVERED", "DISABLED",
-    "WRONG_ELEMENT", "DIALOG_OPEN",
+    "WRONG_ELEMENT", "DIALOG_OPEN", "UNAVAILABLE",
     # Permitting.
     "DENIED",
     # Delivering.
@@ -31,7 +31,7 @@ class Refusal(PointwrightError):
 
 
 class SurfaceLost(PointwrightError):
-    """The browser crashed or was closed."""
+    """The browser or the application crashed, or was closed."""
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Permissions:
         action = aim.action
         # A dialog finishes what the step before it began.
         goes_on = isinstance(action, actions.AnswerDialog) and self._writes_approved
-        deed, commits = Deed(action.action, aim.origin, _names(aim)), _commits(aim) and not goes_on
+        deed, commits = Deed(action.action, aim.origin, _names(aim)), aim.may_write or (_commits(aim) and not goes_on)
         opens = isinstance(action, actions.Navigate)
         if opens and aim.origin.lower().startswith("javascript:"):
             raise Refusal("DENIED", "An address cannot be a script.")

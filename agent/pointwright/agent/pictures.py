@@ -1,4 +1,7 @@
-"""Whether two screenshots show the same, where the elements cannot tell."""
+"""Whether two screenshots show the same, where the elements cannot tell, and painting over part of one."""
+
+import math
+from collections.abc import Sequence
 
 from PIL import Image, ImageChops, ImageDraw
 
@@ -7,6 +10,14 @@ from pointwright.geometry import Box, Point
 _PATCH_RADIUS = 24  # In the layout's pixels.
 _NOTICEABLE = 32  # Of 255.
 _SHARE_THAT_MAY_DIFFER = 0.04  # A caret blinks.
+_MASK_COLOUR = (128, 128, 128)
+
+
+def paint_over(image: Image.Image, masks: Sequence[Box]) -> Image.Image:
+    painted = image.copy() if masks else image
+    for x0, y0, x1, y1 in masks:
+        painted.paste(_MASK_COLOUR, (math.floor(x0) - 2, math.floor(y0) - 2, math.ceil(x1) + 2, math.ceil(y1) + 2))
+    return painted
 
 
 def patch(image: Image.Image, point: Point, scale: float) -> Image.Image:

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import field_validator, model_validator
 
 from pointwright.actions import ACTIONS
-from pointwright.agent.aliases import Aliases, plain
-from pointwright.agent.urls import any_url, origin_of
+from pointwright.agent.aliases import Aliases, fits, plain
+from pointwright.agent.urls import APP, MCP, any_url, origin_of
 from pointwright.config import Settings, validate
 from pointwright.errors import PointwrightError
 from pointwright.files import check_format_version, read_json, staged
@@ -50,7 +50,7 @@ class Rule(Settings):
         if not origin.startswith("file:") and origin.split("://")[-1].partition("/")[2]:
             raise ValueError("an origin has no path, and covers all of its pages. Leave the path out")
         try:
-            if "*" in origin:
+            if "*" in origin and not origin.startswith((APP, MCP)):
                 whole = origin if "://" in origin else f"https://{origin}"
                 return whole if whole.startswith("file:") else "://".join(urlsplit(whole.lower())[:2])
             return origin_of(any_url(origin))
@@ -91,9 +91,9 @@ class Rule(Settings):
         names = [spelling for name in deed.names for spelling in aliases.spellings(name)]
         return (
             self.action in (None, deed.action)
-            and (self.origin is None or _fits(self.origin, deed.origin))
-            and (self.element is None or any(_fits(plain(self.element), name) for name in names))
-            and (self.request is None or _fits(self.request, deed.request))
+            and (self.origin is None or fits(self.origin, deed.origin))
+            and (self.element is None or any(fits(plain(self.element), name) for name in names))
+            and (self.request is None or fits(self.request, deed.request))
         )
 
 
@@ -141,8 +141,3 @@ def without_ids(text: str) -> str:
 
 def _general(deed: Deed) -> Deed:
     return deed._replace(request=deed.request and without_ids(deed.request))
-
-
-def _fits(pattern: str, text: str | None) -> bool:
-    """Unlike fnmatch, a bracket or a question mark in a button's name is itself."""
-    return text is not None and re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL) is not None

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
 from pointwright.agent.outcome import Refusal
+from pointwright.agent.urls import any_url, origin_of
 
 PLACEHOLDER = re.compile(r"\{\{secret:([\w.-]+)\}\}")
 _SHORTEST_HIDDEN = 3  # Hiding every "a" on a page would show the secret rather than keep it.
@@ -17,7 +18,7 @@ _Value = TypeVar("_Value")
 @dataclass(frozen=True)
 class Secret:
     value: str = field(repr=False)
-    origin: str | None = None  # None is the origin that the browser was opened at.
+    origin: str | None = None  # None is the origin that the surface was opened at.
 
 
 def placeholder(name: str) -> str:
@@ -28,6 +29,14 @@ class Secrets:
     def __init__(self, known: Mapping[str, Secret]) -> None:
         self._known = dict(known)
         self._index()
+
+    @classmethod
+    def at(cls, start: str, given: Mapping[str, str | Secret]) -> "Secrets":
+        """One without an origin is for the start's."""
+        secrets = {name: each if isinstance(each, Secret) else Secret(each) for name, each in given.items()}
+        return cls(
+            {name: Secret(each.value, origin_of(any_url(each.origin or start))) for name, each in secrets.items()}
+        )
 
     def names(self, origin: str | None = None) -> list[str]:
         return [name for name, secret in self._known.items() if origin in (None, secret.origin)]

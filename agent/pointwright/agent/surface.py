@@ -1,13 +1,14 @@
-"""What the loop needs of a browser, and the steps from an action to its outcome that every surface shares."""
+"""What the loop needs of a browser or an application, and the steps from action to outcome that both share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from pointwright.actions import Action, Drag, Expect, OnPage, Target, Wait
+from pointwright.actions import Action, Drag, Expect, OnPage, Target, Wait, parse_action
 from pointwright.agent.observation import Control, Observation
-from pointwright.agent.outcome import Outcome, Refusal
+from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
 from pointwright.agent.secrets import Secrets
+from pointwright.errors import PointwrightError
 from pointwright.grounding import Grounder
 
 _SECONDS_FOR_EXPECTED = 3
@@ -23,6 +24,7 @@ class Aim:
     found: Sequence[Control | None] = ()  # For each target. None where it is no control, as on a canvas.
     sets_off: Control | None = None  # Such as the default button of a form.
     pinned: object = ()  # The surface's own record of the targets.
+    may_write: bool = False  # It may change something, and no request will show that.
 
     @property
     def controls(self) -> list[Control]:
@@ -54,7 +56,7 @@ class Surface(Protocol):
     secrets: Secrets
     start_url: str
     look: Mapping[str, str | None]  # The theme and the language, which a replay starts from.
-    has_folder: bool  # For uploads and downloads.
+    actions: Sequence[str]  # The names of those that it can deliver.
 
     def observe(self) -> Observation: ...
 
@@ -91,6 +93,21 @@ def carry_out(surface: Surface, aim: Aim) -> Outcome:
         return outcome
     seconds = action.seconds if isinstance(action, Wait) else _SECONDS_FOR_EXPECTED
     return replace(outcome, expected=outcome.code != "CRASHED" and surface.holds(action.expect, aim, seconds))
+
+
+def act_unbound(surface: Surface, action: Action | Mapping[str, Any], grounder: Grounder | None) -> Outcome:
+    surface.supervise(None)
+    try:
+        parsed = parse_action(action)
+    except PointwrightError as error:
+        return Outcome("BAD_ACTION", "not_delivered", "resolve", surface.secrets.hide(str(error)))
+    try:
+        aim = resolve(surface, parsed, None, grounder)
+    except Refusal as refusal:
+        return Outcome.refused(refusal, "resolve")
+    except SurfaceLost as error:
+        return Outcome("CRASHED", "not_delivered", "resolve", str(error))
+    return carry_out(surface, aim)
 
 
 def targets_of(action: Action) -> list[Target]:

@@ -1,17 +1,19 @@
-"""A task file: a goal, where to start, the browser to open, and the agent's settings with the task's own rules."""
+"""A task file: a goal, where to start, the browser or application to open, and the agent's settings and rules."""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import PositiveFloat, RootModel
+from pydantic import PositiveFloat, RootModel, model_validator
 
-from pointwright.agent.browser import Browser
 from pointwright.agent.screens import Theme, Viewport
 from pointwright.agent.secrets import Secret
 from pointwright.agent.settings import AgentSettings
 from pointwright.config import Settings, load_words, validate
 from pointwright.errors import PointwrightError
+
+if TYPE_CHECKING:
+    from pointwright.agent import Browser, Desktop
 
 
 class _AliasTable(RootModel[dict[str, str | list[str]]]):
@@ -38,16 +40,41 @@ class BrowserSettings(Settings):
             table = validate(_AliasTable, words, str(table)).root
         return {name: [others] if isinstance(others, str) else others for name, others in table.items()}
 
-    def open(self, url: str) -> Browser:
+    def open(self, url: str) -> "Browser":
+        from pointwright.agent import Browser
+
+        return Browser.open(url, **self._options())
+
+    def _options(self) -> dict[str, Any]:
         options: dict[str, Any] = {name: getattr(self, name) for name in BrowserSettings.model_fields}
         options["secrets"] = {name: Secret(_from_environment(name), origin) for name, origin in self.secrets.items()}
         options["aliases"] = self.alias_table()
-        return Browser.open(url, **{name: value for name, value in options.items() if value is not None})
+        return {name: value for name, value in options.items() if value is not None}
 
 
 class Task(BrowserSettings, AgentSettings):
     goal: str | None = None
     url: str | None = None
+    app: str | None = None
+    input: Literal["accessibility", "physical"] | None = None
+    private_display: bool | None = None
+
+    @model_validator(mode="after")
+    def _has_one_surface(self) -> Self:
+        if self.app and (given := [name for name in ("url", "show", "folder") if getattr(self, name)]):
+            raise ValueError(f"`{given[0]}` is for a browser, and `app` names an application. Give one of them")
+        if self.url and (self.input or self.private_display):
+            raise ValueError("`input` and `private_display` are for an application. Give `app` in place of `url`")
+        return self
+
+    def open_surface(self) -> "Browser | Desktop":
+        if not self.app:
+            return self.open(self.url or "about:blank")
+        from pointwright.agent import Desktop
+
+        own: dict[str, Any] = {"input": self.input or "accessibility", "private_display": bool(self.private_display)}
+        options = {name: value for name, value in self._options().items() if name != "show"}
+        return Desktop.open(self.app, **own, **options)
 
     @property
     def agent_settings(self) -> dict[str, Any]:

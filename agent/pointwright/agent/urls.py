@@ -1,9 +1,11 @@
 """Addresses and their origins."""
 
+import re
 from urllib.parse import urlsplit
 
 from pointwright.errors import PointwrightError
 
+APP, MCP = "app:", "mcp:"  # With a name, the origin of a native application and of a server of tools.
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -32,4 +34,6 @@ def web_url(text: str) -> str:
 
 
 def any_url(text: str) -> str:
-    return text.strip() if text.strip().lower().startswith(("file:", "data:", "about:")) else web_url(text)
+    """A host that is called app or mcp is told by its port."""
+    is_whole = re.match(rf"file:|data:|about:|({APP}|{MCP})(?!\d+(/|$))", text.strip(), re.IGNORECASE)
+    return text.strip() if is_whole else web_url(text)

@@ -26,7 +26,7 @@ def is_confirmed(step: Step, before: Observation, after: Observation) -> bool | 
         return False
     if outcome.expected is not None or name == "wait":
         return outcome.expected
-    if outcome.files or name in ("type", "select") or digest(before) != digest(after):
+    if outcome.files or name in ("type", "select", "tool") or digest(before) != digest(after):
         return True  # A value was read back, or the page differs.
     # Even a dead button takes the focus from a field, so only a field's gain counts, or a key's move.
     had, has = ([each for each in seen.elements if "focused" in each.states] for seen in (before, after))

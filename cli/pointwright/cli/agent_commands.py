@@ -6,17 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from pointwright.cli import agent_options as shared
-from pointwright.cli.options import (
-    DEFAULT_PORT,
-    DialectName,
-    Endpoint,
-    MaxPixels,
-    ModelName,
-    ServedName,
-    ServerPort,
-    at_most_one,
-    needs_endpoint,
-)
+from pointwright.cli.options import DEFAULT_PORT, DialectName, Endpoint, MaxPixels, ModelName, ServedName, ServerPort
 from pointwright.cli.output import AsJson, show, table
 from pointwright.errors import PointwrightError
 
@@ -27,7 +17,10 @@ def register(app: Typer) -> None:
 
 def agent(
     goal: Annotated[str | None, Argument(help="What to do, in plain words.")] = None,
-    url: Annotated[str | None, Option(help="Where to start. The agent stays on this origin.")] = None,
+    url: shared.StartUrl = None,
+    app: shared.AppName = None,
+    input: shared.InputKind = None,
+    private_display: shared.PrivateDisplay = None,
     task_file: shared.TaskFile = None,
     model: ModelName = None,
     endpoint: Endpoint = None,
@@ -60,35 +53,28 @@ def agent(
     traces: shared.TracePlace = None,
     as_json: AsJson = False,
 ) -> None:
-    """Let a model work towards a goal in a browser. It exits with 1 unless the goal was met."""
-    from pointwright.agent import Agent, RemotePlanner
+    """Let a model work towards a goal in a browser or an application. It exits with 1 unless the goal was met."""
+    from pointwright.agent import Agent
     from pointwright.agent.person import Nobody, printable
-    from pointwright.cli.servers import find_model, grounder_for
-    from pointwright.grounding import Grounder
 
-    at_most_one(model=model, endpoint=endpoint)
-    needs_endpoint(endpoint, dialect=dialect, served_name=served_name, max_pixels=max_pixels)
+    models = shared.Models(model, endpoint, dialect, served_name, max_pixels, planner, planner_model, port)
+    place = {"url": url, "app": app, "input": input, "private_display": private_display, "folder": folder}
     settings = {"mode": mode, "marks": marks, "memory": memory, "plan": plan, "check": check, "approvals": approvals}
     limits = {"max_steps": max_steps, "max_minutes": max_minutes, "max_tokens": max_tokens}
     browser = {"viewport": viewport, "scale": scale, "theme": theme, "language": language, "show": visible}
     rules = {"allow": allow, "ask": ask, "deny": deny}
     task = shared.task_from(
-        task_file, secret, rules, goal=goal, url=url, folder=folder, aliases=aliases, **settings, **limits, **browser
+        task_file, secret, rules, goal=goal, aliases=aliases, **place, **settings, **limits, **browser
     )
     person = shared.person_at_hand()
-    if not (task.goal and task.url):
-        raise PointwrightError("The agent needs a goal and --url. Give both, here or in a --task file.")
+    if not (task.goal and (task.url or task.app)):
+        raise PointwrightError("The agent needs a goal and --url or --app. Give both, here or in a --task file.")
     if task.plan and isinstance(person, Nobody):
         raise PointwrightError("--plan asks you for approval, and this is no terminal. Run it in one, or leave it out.")
-    if planner_model and not planner:
-        raise PointwrightError("--planner-model names a model of --planner. Give that too.")
     with ExitStack() as stack:
-        decides, grounder = RemotePlanner(planner, planner_model) if planner else None, None
-        surface = stack.enter_context(task.open(task.url))  # A wrong address shows before a model loads.
-        if endpoint:
-            grounder = Grounder.connect(endpoint, dialect=dialect, served_name=served_name, max_pixels=max_pixels)
-        elif model or not planner:
-            grounder = stack.enter_context(grounder_for(find_model(model), port))
+        decides = models.planner()
+        surface = stack.enter_context(task.open_surface())  # A wrong address shows before a model loads.
+        grounder = stack.enter_context(models.grounder()) if models.grounds else None
         result = Agent(grounder, planner=decides, person=person, traces=traces, **task.agent_settings).run(
             surface, task.goal
         )

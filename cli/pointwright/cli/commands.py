@@ -11,6 +11,7 @@ from pointwright.cli import (
     doctor_commands,
     eval_commands,
     ground_commands,
+    mcp_commands,
     serve_commands,
     site_commands,
     synth_commands,
@@ -67,6 +68,7 @@ serve_commands.register(app)
 ground_commands.register(app)
 eval_commands.register(app)
 agent_commands.register(app)
+mcp_commands.register(app)
 trace_commands.register(app)
 site_commands.register(app)
 doctor_commands.register(app)

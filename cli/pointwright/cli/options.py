@@ -13,6 +13,10 @@ Endpoint = Annotated[
     str | None, Option(help="The URL of `pointwright serve` or, with --dialect, of any OpenAI-compatible server.")
 ]
 ServerPort = Annotated[int, Option(min=1, max=65535, help="A server on this port is used if it holds the model.")]
+HOST_HELP = "Any address but loopback needs a key in POINTWRIGHT_API_KEY."
+AllowedHosts = Annotated[
+    list[str] | None, Option(help="Another name that clients call this server by. It needs the key. Repeatable.")
+]
 DialectName = Annotated[
     str | None, Option("--dialect", help="How to ask an OpenAI-compatible server, such as qwen3-vl or computer_use.")
 ]

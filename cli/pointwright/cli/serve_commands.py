@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from pointwright.cli.options import DEFAULT_PORT
+from pointwright.cli.options import DEFAULT_PORT, HOST_HELP, AllowedHosts
 from pointwright.cli.output import AsJson, show
 from pointwright.serve.limits import Limits
 
@@ -16,10 +16,8 @@ def register(app: Typer) -> None:
 def serve(
     model: Annotated[str | None, Argument(help="A model folder or a hub name. Default: the last one trained.")] = None,
     port: Annotated[int, Option(min=0, max=65535, help="With 0, any free port.")] = DEFAULT_PORT,
-    host: Annotated[str, Option(help="Any address but loopback needs a key in POINTWRIGHT_API_KEY.")] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, Option(help="Another name that clients call this server by. It needs the key. Repeatable.")
-    ] = None,
+    host: Annotated[str, Option(help=HOST_HELP)] = "127.0.0.1",
+    allow_host: AllowedHosts = None,
     replicas: Annotated[int, Option(min=1, help="Copies of the model, each on a GPU of its own.")] = 1,
     cached_screenshots: Annotated[
         int | None, Option(min=0, help="How many recent screenshots stay encoded. Default: what suits the memory.")
@@ -35,7 +33,8 @@ def serve(
     from pointwright.cli.servers import outlive
     from pointwright.http_guards import Access
     from pointwright.models import resolve_model
-    from pointwright.serve.server import check_replicas, claim_port, serving
+    from pointwright.ports import claim_port
+    from pointwright.serve.server import check_replicas, serving
     from pointwright.serve.vllm import VllmOptions
 
     check_replicas(replicas)

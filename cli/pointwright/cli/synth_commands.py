@@ -32,6 +32,7 @@ def synth(
     source: Annotated[
         str | None, Option("--from", help="Harvest a URL, a file of URLs, an HTML file or a folder of pages.")
     ] = None,
+    app: Annotated[str | None, Option(help="Harvest a running desktop application while you click through it.")] = None,
     record: Annotated[bool, Option("--record", help="Harvest while you click through a browser window.")] = False,
     pages: Annotated[int | None, Option(min=1, help="Harvest: visit at most this many. Default: 50.")] = None,
     mask: Annotated[Several, Option(metavar="SELECTOR", help="Harvest: paint over these elements.")] = None,
@@ -46,7 +47,14 @@ def synth(
     given = {"seed": seed, "viewport": viewport, "scale": scale, "theme": theme}
     given |= {"families": family, "language": language, "pages": pages, "mask": mask, "allow": allow}
     given = {key: value for key, value in given.items() if value is not None}
-    if source is None:
+    if app:
+        from pointwright.data.harvest.desktop import record_desktop
+
+        unused = {"viewport": viewport, "scale": scale, "theme": theme, "pages": pages, "mask": mask, "allow": allow}
+        unused |= {"split": split, "family": family, "language": language, "from": source}
+        _refuse("has no effect on --app", shard=part.of > 1, **unused)
+        dataset = record_desktop(out, app, seed, screens)
+    elif source is None:
         from pointwright.data.synth import synthesize
 
         _refuse("needs --from", record=record, pages=pages, mask=mask, allow=allow)

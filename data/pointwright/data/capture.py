@@ -10,12 +10,11 @@ from PIL import Image
 
 from pointwright.agent.chromium import Camera
 from pointwright.agent.elements import Element, Problem, Survey, survey_page
+from pointwright.agent.pictures import paint_over
 from pointwright.geometry import Box, Size
 from pointwright.images import fingerprint, image_size, load_image, to_png
 
 _LEAST_CONTRAST = 24  # Of 255, between the darkest and lightest pixel of an element's ink.
-_MASK_COLOUR = (128, 128, 128)
-_MASK_MARGIN = 2
 _TRIES = 3
 
 
@@ -30,7 +29,7 @@ class Capture:
 async def capture_still(camera: Camera) -> Capture:
     """For a page that cannot move by itself."""
     png, survey = await asyncio.gather(camera.png(), survey_page(camera.page))
-    return await asyncio.to_thread(_develop, png, survey, survey)
+    return await asyncio.to_thread(develop, png, survey, survey)
 
 
 async def capture_live(camera: Camera, mask: Sequence[str]) -> Capture | None:
@@ -43,11 +42,11 @@ async def capture_live(camera: Camera, mask: Sequence[str]) -> Capture | None:
         # Just after a navigation, a page can report the scale of another page in its process.
         width = image_size(png).width
         if before.masks == after.masks and all(abs(each.width - width) < 4 for each in (before, after)):
-            return await asyncio.to_thread(_develop, png, before, after)
+            return await asyncio.to_thread(develop, png, before, after)
     return None
 
 
-def _develop(png: bytes, before: Survey, after: Survey) -> Capture:
+def develop(png: bytes, before: Survey, after: Survey) -> Capture:
     image = load_image(png)
     whole = Box(0, 0, *image.size)
     steady = {(element.name, element.box, element.problem) for element in before.elements}
@@ -66,8 +65,7 @@ def _develop(png: bytes, before: Survey, after: Survey) -> Capture:
         for element in after.elements
     ]
     if after.masks:
-        for mask in after.masks:
-            image.paste(_MASK_COLOUR, _pixels(mask, _MASK_MARGIN))
+        image = paint_over(image, after.masks)
         png = to_png(image)
     return Capture(png, Size(*image.size), fingerprint(image), dataclasses.replace(after, elements=elements))
 

@@ -15,6 +15,7 @@ from pointwright.errors import EngineError, PointwrightError, require_extra
 from pointwright.hardware import find_gpu
 from pointwright.http_guards import Access
 from pointwright.models import Model
+from pointwright.ports import claim_port, url_of
 from pointwright.progress import say
 from pointwright.serve.gateway import create_gateway
 from pointwright.serve.limits import Limits
@@ -30,27 +31,6 @@ class Server:
     url: str
     engine: Engine
     engine_name: str
-
-
-def claim_port(port: int = 0, host: str = "127.0.0.1", access: Access | None = None) -> socket.socket:
-    """Taken before anything slow, so that a busy port shows at once. Port 0 is any free one."""
-    try:
-        places = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise PointwrightError(f"{host!r} is not an address. Give --host one such as 127.0.0.1 or 0.0.0.0.") from None
-    family, *_, address = min(places, key=lambda place: place[0] != socket.AF_INET)
-    (access or Access()).check_address(str(address[0]))
-    try:
-        listener = socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
-    except (OSError, ValueError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise PointwrightError(
-            f"Cannot listen on port {port} of {host} ({cause}). Stop what holds it, or choose another with --port "
-            "or --host."
-        ) from None
-    # asyncio leaves this off for such a socket, and a response would then wait 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 @contextmanager
@@ -87,8 +67,7 @@ def listening(app: FastAPI, listener: socket.socket) -> Iterator[str]:
             if not thread.is_alive():
                 raise EngineError("The gateway did not start. The lines above give the cause.")
             time.sleep(0.01)
-        host, port = listener.getsockname()[:2]
-        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        yield url_of(listener)
     finally:
         server.should_exit = True
         thread.join(_SECONDS_TO_FINISH)

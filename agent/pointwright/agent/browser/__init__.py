@@ -7,17 +7,16 @@ from typing import Any, Literal, Self, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
-from pointwright.actions import Action, Expect, parse_action
+from pointwright.actions import Action, Expect
 from pointwright.agent.aliases import Aliases
-from pointwright.agent.browser.tabs import Screen
 from pointwright.agent.browser.window import Window, open_window
 from pointwright.agent.folder import Folder
 from pointwright.agent.observation import Observation
-from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
+from pointwright.agent.outcome import Outcome, SurfaceLost
+from pointwright.agent.screens import Screen
 from pointwright.agent.secrets import Secret, Secrets
-from pointwright.agent.surface import Aim, Gate, carry_out, resolve
-from pointwright.agent.urls import any_url, origin_of
-from pointwright.errors import PointwrightError
+from pointwright.agent.surface import Aim, Gate, act_unbound
+from pointwright.agent.urls import any_url
 from pointwright.geometry import Size
 from pointwright.grounding import Grounder
 
@@ -35,7 +34,7 @@ class Browser:
             self._stack = stack.pop_all()
         self.secrets, self.start_url = self._window.secrets, self._window.start_url
         self.look: Mapping[str, str | None] = {"theme": screen.theme, "language": screen.language}
-        self.has_folder = self._window.has_folder
+        self.actions: Sequence[str] = self._window.actions
 
     @classmethod
     def open(
@@ -57,10 +56,7 @@ class Browser:
         """`timeout` is the seconds that an action may take to land, and then to settle. `folder` holds files to upload
         and takes downloads. `grounder` resolves an `element_desc`. `session` is a Playwright storage state file."""
         url, screen = any_url(url), Screen(Size(*viewport), scale, theme, language, show)
-        given = {name: each if isinstance(each, Secret) else Secret(each) for name, each in (secrets or {}).items()}
-        known = Secrets(
-            {name: Secret(each.value, origin_of(any_url(each.origin or url))) for name, each in given.items()}
-        )
+        known = Secrets.at(url, secrets or {})
         files, names = Folder(Path(folder) if folder else None), Aliases(aliases or {})
         state = Path(session) if session else None
         return cls(lambda: open_window(url, screen, timeout, files, known, names, state), screen, grounder)
@@ -77,18 +73,7 @@ class Browser:
 
     def act(self, action: Action | Mapping[str, Any]) -> Outcome:
         """A program's own action, which no permissions bind. A failure is an outcome, and never raised."""
-        self.supervise(None)
-        try:
-            parsed = parse_action(action)
-        except PointwrightError as error:
-            return Outcome("BAD_ACTION", "not_delivered", "resolve", self.secrets.hide(str(error)))
-        try:
-            aim = resolve(self, parsed, None, self._grounder)
-        except Refusal as refusal:
-            return Outcome.refused(refusal, "resolve")
-        except SurfaceLost as error:
-            return Outcome("CRASHED", "not_delivered", "resolve", str(error))
-        return carry_out(self, aim)
+        return act_unbound(self, action, self._grounder)
 
     def evaluate(self, function: str, argument: object = None) -> Any:
         """What a program's own JavaScript function returns in the active tab. No model is offered this."""

@@ -1,8 +1,6 @@
 """From a ref, a point or the focus to one pinned element, and to the spot in the tab where input reaches it."""
 
 import asyncio
-import re
-from collections import OrderedDict
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -17,13 +15,12 @@ from pointwright.agent.chromium import Camera
 from pointwright.agent.observation import Control, Observation
 from pointwright.agent.outcome import Refusal
 from pointwright.agent.pictures import look_alike
+from pointwright.agent.refs import Snapshots
 from pointwright.agent.urls import origin_of
 from pointwright.geometry import Box, Frame, Point, Size
 from pointwright.images import load_image
 
 Slot = Literal["first", "second"]  # A drag has two targets.
-_REF = re.compile(r"@(s[a-z0-9]{4}):e([1-9][0-9]*)")
-_SNAPSHOTS_KEPT = 8
 
 
 class Pin(NamedTuple):
@@ -55,12 +52,11 @@ class Aimer:
     def __init__(self, scale: float) -> None:
         self.fresh: Observation | None = None  # The last one, if nothing was delivered since.
         self._scale = scale
-        self._snapshots: OrderedDict[str, list[Place]] = OrderedDict()
+        self._snapshots = Snapshots[Place]()
 
     def remember(self, seen: Observation, places: list[Place]) -> None:
-        self.fresh, self._snapshots[seen.id] = seen, places
-        if len(self._snapshots) > _SNAPSHOTS_KEPT:
-            self._snapshots.popitem(last=False)
+        self.fresh = seen
+        self._snapshots.remember(seen.id, places)
 
     async def pin(self, tab: Camera, target: Target, slot: Slot = "first") -> Pin:
         if target.ref is not None:
@@ -74,18 +70,10 @@ class Aimer:
         return Pin(frame, slot, control, submitter, found["kind"], found["disabled"])
 
     async def _pin_ref(self, tab: Camera, ref: str, slot: Slot) -> tuple[PageFrame, Any]:
-        match = _REF.fullmatch(ref)
-        if match is None:
-            raise Refusal("BAD_REF", f"{ref!r} is no ref. Give a whole one from the observation, such as @s8f3k:e8.")
-        places = self._snapshots.get(match[1])
-        if places is None:
-            raise Refusal("STALE_REF", f"The snapshot of {ref} is too old, or another browser's. Observe again.")
-        if int(match[2]) > len(places):
-            raise Refusal("BAD_REF", f"That snapshot has no {ref}.")
-        frame, number = places[int(match[2]) - 1]
+        snapshot, (frame, number) = self._snapshots.look_up(ref)
         if frame.page is not tab.page or frame.is_detached():
             raise Refusal("STALE_REF", f"{ref} is in another tab, or in a frame that is gone.")
-        return frame, await call(frame, "pinRef", slot, match[1], number)
+        return frame, await call(frame, "pinRef", slot, snapshot, number)
 
     async def _pin_point(self, tab: Camera, point: Point, slot: Slot) -> tuple[PageFrame, Any]:
         seen = self.fresh

@@ -12,17 +12,16 @@ from playwright.async_api import FileChooser
 from pointwright import actions
 from pointwright.agent.aliases import Aliases
 from pointwright.agent.browser.aiming import Pin, spot_of
-from pointwright.agent.browser.keys import key_chord
 from pointwright.agent.browser.script import call
 from pointwright.agent.browser.tabs import Tabs
 from pointwright.agent.folder import Folder
+from pointwright.agent.keys import keys_of
 from pointwright.agent.outcome import Code, Refusal
 from pointwright.agent.secrets import PLACEHOLDER, Secrets
 from pointwright.agent.urls import web_url
 from pointwright.geometry import Point
 
 HISTORY = ("back", "forward", "reload")
-_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _DRAG_STEPS = 8
 _SECONDS_FOR_A_CHOOSER = 2
 
@@ -96,7 +95,7 @@ class Gesture:
 
     async def _scroll(self, action: actions.Scroll) -> None:
         page, size = self.tabs.active.page, self.tabs.screen.viewport
-        across, down = (sign * action.screens for sign in _DIRECTIONS[action.direction])
+        across, down = (sign * action.screens for sign in action.signs)
         self.frames_to_draw = 3
         if self.pins:
             spot = await self._aim(None)
@@ -112,7 +111,7 @@ class Gesture:
         if action.is_given:
             await self._focus(None)
         await self.arm("keys")
-        await self.tabs.active.page.keyboard.press(key_chord(action.key))
+        await self.tabs.active.page.keyboard.press("+".join(keys_of(action.key)))
 
     async def _type(self, action: actions.Type) -> None:
         pin, keyboard = self.pins[0], self.tabs.active.page.keyboard

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +11,8 @@ from playwright.async_api import Frame as PageFrame
 from pointwright.agent.browser.script import call, owner_of
 from pointwright.agent.chromium import Camera
 from pointwright.agent.observation import Control
+from pointwright.agent.pictures import paint_over
+from pointwright.agent.refs import ref_of
 from pointwright.agent.secrets import Secrets
 from pointwright.geometry import Box, Frame, Size
 from pointwright.images import load_image, to_png
@@ -20,7 +21,6 @@ LIMITS = {"elements": 600, "characters": 12_000}  # Reached by what is out of vi
 _MOST = {name: 5 * limit for name, limit in LIMITS.items()}  # Even of what is in view.
 _TEXT_ALONE = {"elements": 0, "characters": _MOST["characters"]}
 _SECONDS_FOR_A_FRAME = 3
-_MASK_COLOUR = (128, 128, 128)
 
 
 class Place(NamedTuple):
@@ -55,10 +55,7 @@ async def photograph(tab: Camera, snapshot: str, scale: float, secrets: Secrets)
     # A secret may have moved or been revealed meanwhile, so the page is read on both sides of the picture.
     png, later = await tab.png(), await read_page(tab.page.main_frame, snapshot, scale, secrets)
     if masks := reading.masks + later.masks:
-        image = load_image(png)
-        for x0, y0, x1, y1 in masks:
-            image.paste(_MASK_COLOUR, (math.floor(x0) - 2, math.floor(y0) - 2, math.ceil(x1) + 2, math.ceil(y1) + 2))
-        png = to_png(image)
+        png = to_png(paint_over(load_image(png), masks))
     return png, later
 
 
@@ -120,7 +117,7 @@ def _gather(found: _Found, inside: Box, shown: Box | None, snapshot: str | None,
             reading.partial = True
             continue
         reading.controls.append(
-            control_from(row, f"@{snapshot}:e{len(reading.places) + 1}", visible or box, in_view=bool(visible))
+            control_from(row, ref_of(snapshot or "", len(reading.places)), visible or box, in_view=bool(visible))
         )
         reading.places.append(Place(found.frame, number))
     room = max(0, _MOST["characters"] - sum(map(len, reading.texts)))

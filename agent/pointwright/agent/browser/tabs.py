@@ -3,35 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from playwright.async_api import BrowserContext, Dialog, Error, Page
 
 from pointwright.agent.browser.traffic import Traffic
 from pointwright.agent.chromium import Camera
 from pointwright.agent.outcome import SurfaceLost
-from pointwright.errors import PointwrightError
-from pointwright.geometry import Size
-from pointwright.images import MAX_PIXELS
+from pointwright.agent.screens import Screen
 
 _Result = TypeVar("_Result")
-
-
-@dataclass(frozen=True)
-class Screen:
-    viewport: Size
-    scale: float
-    theme: Literal["light", "dark"]
-    language: str | None
-    show: bool
-
-    def __post_init__(self) -> None:
-        if min(self.viewport) < 100 or not 0.5 <= self.scale <= 4 or self.viewport.area * self.scale**2 > MAX_PIXELS:
-            raise PointwrightError(
-                f"A screen of {self.viewport} at scale {self.scale} is out of range. Use sides from 100, a scale from "
-                f"0.5 to 4, and at most {MAX_PIXELS:,} pixels."
-            )
 
 
 class Stuck(Exception):

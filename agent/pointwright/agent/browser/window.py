@@ -1,8 +1,6 @@
 """The browser's side of each step: observe, aim, deliver, and check what was expected."""
 
 import asyncio
-import random
-import string
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -23,15 +21,17 @@ from pointwright.agent.browser.downloads import Downloads
 from pointwright.agent.browser.expecting import Checker
 from pointwright.agent.browser.fitting import check_fit
 from pointwright.agent.browser.gestures import HISTORY, Gesture, address_from
-from pointwright.agent.browser.keys import key_chord
 from pointwright.agent.browser.observing import Reading, photograph
 from pointwright.agent.browser.script import page_script
-from pointwright.agent.browser.tabs import Screen, Stuck, Tabs
+from pointwright.agent.browser.tabs import Stuck, Tabs
 from pointwright.agent.browser.traffic import Traffic
 from pointwright.agent.chromium import open_chromium
 from pointwright.agent.folder import Folder
+from pointwright.agent.keys import keys_of
 from pointwright.agent.observation import Control, Dialog, Observation, TabTitle
 from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
+from pointwright.agent.refs import new_snapshot_id
+from pointwright.agent.screens import Screen
 from pointwright.agent.secrets import Secrets
 from pointwright.agent.sessions import open_context, session_path
 from pointwright.agent.surface import Aim
@@ -41,12 +41,12 @@ from pointwright.files import read_json
 from pointwright.geometry import Box
 from pointwright.images import to_png
 
+_ACTIONS = ("click", "type", "press", "scroll", "drag", "select", "hover", "navigate", "tab", "dialog", "wait")
 _FLAGS = ["--disable-smooth-scrolling"]
 _SECONDS_TO_OPEN = 5  # For fetches once the start page has loaded. One that is left then is a long poll.
 _SECONDS_TO_OBSERVE = 30
 _ATTEMPTS_AT_A_MOVING_TARGET = 3
 _LONGEST_DIALOG = 2000
-_ids = random.SystemRandom()
 
 
 @asynccontextmanager
@@ -77,7 +77,7 @@ class Window:
         self.start_url, self.secrets, self.checkpoint = url, secrets, Checkpoint(tabs.traffic)
         self._tabs, self._timeout, self._folder, self._aliases = tabs, timeout, folder, aliases
         self._aimer, self._courier = Aimer(tabs.screen.scale), Courier(tabs, self.checkpoint, timeout)
-        self.has_folder = folder.path is not None
+        self.actions = [*_ACTIONS, *("upload", "download") * bool(folder.path)]
         self._session = None if session else session_path(url)  # `pointwright login` does not renew a given one.
         self._session_time = self._session.stat().st_mtime if self._session and self._session.exists() else None
         self._last_png = to_png(
@@ -116,7 +116,7 @@ class Window:
             raise Refusal("APP_ERROR", f"The script failed: {self.secrets.hide(first_line(error))}.") from None
 
     async def observe(self) -> Observation:
-        tabs, snapshot = self._tabs, "s" + "".join(_ids.choices(string.ascii_lowercase + string.digits, k=4))
+        tabs, snapshot = self._tabs, new_snapshot_id()
         reading, deadline = None, time.monotonic() + max(self._timeout, _SECONDS_TO_OBSERVE)
         while reading is None and not tabs.dialog:
             if (left := deadline - time.monotonic()) <= 0:
@@ -188,7 +188,7 @@ class Window:
         if pins:
             check_fit(action, pins[0], self.secrets, self._folder)
         found = [self._hidden(pin.control) for pin in pins]
-        submits = isinstance(action, actions.Press) and key_chord(action.key).endswith("Enter")
+        submits = isinstance(action, actions.Press) and keys_of(action.key)[-1] == "Enter"
         if isinstance(action, actions.Type) and found[0] and "password" in found[0].states:
             action = action.model_copy(update={"text": self.secrets.learn(action.text, origin), "expect": None})
         return Aim(action, origin, found, self._hidden(pins[0].submitter) if submits else None, pins)

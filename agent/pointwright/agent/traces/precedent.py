@@ -38,7 +38,8 @@ class Precedent(Permissions):
         def recorded(control: Control | None) -> Control | None:
             return control and control._replace(role=f"recorded {control.role}")
 
-        super().permit(replace(aim, found=list(map(recorded, aim.found)), sets_off=recorded(aim.sets_off)), doubt)
+        found, sets_off = list(map(recorded, aim.found)), recorded(aim.sets_off)
+        super().permit(replace(aim, found=found, sets_off=sets_off, may_write=False), doubt)
         if self.commits and not self._claim():
             raise Refusal("DENIED", TAKEN)
 

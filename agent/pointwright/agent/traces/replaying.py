@@ -22,7 +22,7 @@ from pointwright.agent.traces.ledger import Claim
 from pointwright.agent.traces.matching import Matcher, OutOfView, check_aim, difference
 from pointwright.agent.traces.precedent import TAKEN, Precedent
 from pointwright.agent.traces.store import Header, Traces
-from pointwright.agent.urls import any_url
+from pointwright.agent.urls import APP, any_url
 from pointwright.config import validate
 from pointwright.errors import PointwrightError
 from pointwright.geometry import Size
@@ -48,14 +48,18 @@ def replay(
         if surface:
             return Replay(flow.with_secrets(surface.secrets.names()), surface, task, store, person).run()
         flow = flow.with_secrets(task.secrets)
-        with task.open(task.url or "") as browser:
-            return Replay(flow, browser, task, store, person).run()
+        with task.open_surface() as opened:
+            return Replay(flow, opened, task, store, person).run()
 
 
 def task_for(flow: Flow, task: Task | None, settings: dict[str, Any]) -> Task:
     """What is not given is as it was recorded."""
     task = validate(Task, (task.model_dump(exclude_unset=True) if task else {}) | settings, "A replay")
     header = flow.run.header
+    if header.url.startswith(APP):
+        if task.private_display and not task.app:  # A trace's words are never run as a command.
+            raise PointwrightError("A private display needs the application's command. Give it as `app`.")
+        return task.model_copy(update={"app": task.app or header.url.removeprefix(APP)})
     if not task.url and PLACEHOLDER.search(header.url):
         raise PointwrightError("The recorded address held a secret, and was not stored. Give it with --url.")
     recorded = header.model_dump(include={"scale", "theme", "language"}) | {"viewport": Size(*header.viewport)}

@@ -93,7 +93,7 @@ class _Sheet:
             say(f"Line {row.line} of {self._path}:")
             task = self._task.model_copy(update={"aliases": aliases_with_values(self._aliases, row.values)})
             claim = Claim(self._ledger, key, self._committing)
-            with task.open(task.url or "") as browser:  # Its own, since the flow begins with a new browser's state.
+            with task.open_surface() as browser:  # Its own, since the flow begins with a new browser's state.
                 result = Replay(self._flow_for(row), browser, task, self._traces, person, claim).run()
                 if result.ok:
                     self._ledger.finish(key, result.run)

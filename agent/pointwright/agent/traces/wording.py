@@ -34,6 +34,10 @@ def in_words(step: Step) -> str:
             return "Look closer"
         case "note":
             return f"Note “{action['text']}”"
+        case "tool":
+            return f"Call {action['name']}"
+        case "skill":
+            return f"Read the skill “{action['name']}”"
         case name:
             return f"{name.capitalize()} {first}".strip()
 

@@ -10,58 +10,47 @@ from pathlib import Path
 from playwright.async_api import BrowserContext, Error, Page
 
 from pointwright.agent.chromium import Camera, open_chromium
-from pointwright.agent.elements import Survey, survey_page
+from pointwright.agent.elements import survey_page
 from pointwright.agent.sessions import open_window, until_person_is_done
 from pointwright.data.capture import capture_live
-from pointwright.data.harvest.journal import Journal, Visit
+from pointwright.data.harvest.journal import Visit
 from pointwright.data.harvest.labelling import check_selectors, label, report_unused_masks, unfit_reason
+from pointwright.data.harvest.recording import Recording, State, recording_in, state_of
 from pointwright.data.harvest.sources import Source
-from pointwright.data.settings import HarvestSettings, Part
+from pointwright.data.settings import HarvestSettings
 from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
 from pointwright.progress import say
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_A_LOOK = 15
-_NO_DIGITS = str.maketrans("", "", "0123456789")
-_State = frozenset[tuple[str, str, int, int]]
 
 
 def record_app(folder: Path, text: str, settings: HarvestSettings, screens: int | None = None) -> Dataset:
     source = Source.parse(text)
     if len(source.starts) > 1 and not source.folder:
         raise PointwrightError("A recording starts from one page. Give --from a single URL.")
-    journal = Journal(folder, {"recorded": source.place_of(source.starts[0]), "mask": list(settings.mask)}, Part())
-    with journal.open():
-        if journal.finished():
-            raise PointwrightError(
-                f"{folder} holds an earlier recording, which is never overwritten. Choose another --out."
-            )
-        recorder = Recorder(source, settings, journal, screens)
+    origin = {"recorded": source.place_of(source.starts[0]), "mask": list(settings.mask)}
+    with recording_in(folder, origin, screens) as recording:
+        recorder = Recorder(source, settings, recording)
         asyncio.run(_in_a_window(recorder, source.starts[0], settings))
-        if not recorder.keys:
-            raise PointwrightError("No screen was recorded. Open the application's pages before you end the recording.")
         report_unused_masks(settings, recorder.used_masks)
-        return journal.finish(recorder.keys)
+        return recording.finish()
 
 
 class Recorder:
-    def __init__(self, source: Source, settings: HarvestSettings, journal: Journal, limit: int | None = None) -> None:
+    def __init__(self, source: Source, settings: HarvestSettings, recording: Recording) -> None:
         self._source = source
         self._settings = settings
-        self._journal = journal
-        self._limit = limit
+        self._recording = recording
         self._cameras: dict[Page, Camera] = {}
-        self._last: dict[Page, _State] = {}
-        self._known: set[_State] = set()
+        self._last: dict[Page, State] = {}
+        self._known: set[State] = set()
         self.used_masks: set[str] = set()
-        self.keys: list[str] = []
-        while journal.recall(str(len(self.keys))):  # From a recording that was killed.
-            self.keys.append(str(len(self.keys)))
 
     async def watch(self, context: BrowserContext, until: Awaitable[object]) -> None:
         ending = asyncio.ensure_future(until)
-        while not ending.done() and len(self.keys) != self._limit:
+        while not ending.done() and not self._recording.is_full:
             started = time.monotonic()
             for page in context.pages:
                 with suppress(Error, TimeoutError):  # It is between two documents, or shows a dialog.
@@ -71,16 +60,16 @@ class Recorder:
         ending.cancel()
 
     async def _look_at(self, page: Page) -> None:
-        if not self._source.holds(page.url) or len(self.keys) == self._limit:
+        if not self._source.holds(page.url) or self._recording.is_full:
             return
-        state = _state_of(await survey_page(page, self._settings.mask))
+        state = state_of(await survey_page(page, self._settings.mask))
         at_rest, self._last[page] = self._last.get(page) == state, state
         if not at_rest or state in self._known:
             return
         if page not in self._cameras:
             self._cameras[page] = await Camera.on(page)
         capture = await capture_live(self._cameras[page], self._settings.mask)
-        if capture is None or _state_of(capture.survey) != state or not self._source.holds(page.url):
+        if capture is None or state_of(capture.survey) != state or not self._source.holds(page.url):
             return
         self._known.add(state)
         self.used_masks.update(capture.survey.used_masks)
@@ -88,21 +77,7 @@ class Recorder:
         if visit.skipped:
             say(f"Not labelled ({visit.skipped}): {self._source.place_of(page.url)}")
             return
-        screen = await label(page, capture, self._source, self._settings, visit.tally)
-        if screen.targets:
-            visit.screens.append(screen)
-            self._journal.store(str(len(self.keys)), visit)
-            self.keys.append(str(len(self.keys)))
-            say(f"Screen {len(self.keys)}: {len(screen.targets)} targets on {screen.group}")
-
-
-def _state_of(survey: Survey) -> _State:
-    """Which controls show, and about where. Typing, hovering and a ticking clock are no new state."""
-    return frozenset(
-        (element.role, element.name.translate(_NO_DIGITS), round(element.box.x0 / 16), round(element.box.y0 / 16))
-        for element in survey.elements
-        if not element.problem
-    )
+        self._recording.add(await label(page, capture, self._source, self._settings, visit.tally), visit)
 
 
 async def _in_a_window(recorder: Recorder, url: str, settings: HarvestSettings) -> None:

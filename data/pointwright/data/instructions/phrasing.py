@@ -4,7 +4,9 @@ from pointwright.agent.elements import Element
 
 NOUNS = {
     "button": "button",
+    "cell": "cell",
     "checkbox": "checkbox",
+    "columnheader": "column header",
     "combobox": "dropdown",
     "link": "link",
     "menuitem": "menu item",

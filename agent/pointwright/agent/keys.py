@@ -16,8 +16,8 @@ _KEY_NAMES = (
 )
 
 
-def key_chord(text: str) -> str:
-    """Playwright's spelling. It is checked here, since Playwright would press Control before refusing the rest."""
+def keys_of(text: str) -> list[str]:
+    """In Playwright's spelling. It is checked here, since Playwright would press Control before refusing the rest."""
     parts = [part.strip() or part for part in re.split(r"\+(?=.)", text, flags=re.DOTALL)]
     keys = [
         part if len(part) == 1 and part.isascii() and part.isprintable() else _KEY_NAMES.get(part.lower())
@@ -27,4 +27,4 @@ def key_chord(text: str) -> str:
         raise Refusal(
             "BAD_ACTION", f"{text!r} is no key. Use a name such as Enter, ArrowDown or Control+a; for text use `type`."
         )
-    return "+".join(filter(None, keys))
+    return list(filter(None, keys))

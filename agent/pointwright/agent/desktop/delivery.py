@@ -1,0 +1,117 @@
+"""Sends one action if its target is still what it was, waits for the application to settle, and reads a value back."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PIL.Image import Image
+
+from pointwright import actions
+from pointwright.agent.aliases import Aliases
+from pointwright.agent.desktop import gestures, physical
+from pointwright.agent.desktop.aiming import Pin, check_fit, pin_focus, renewed
+from pointwright.agent.desktop.listing import Listing
+from pointwright.agent.desktop.scene import LONGEST_VALUE, Application, Node, Scene, Unresponsive, needs_devices
+from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
+from pointwright.agent.secrets import PLACEHOLDER, Secrets
+from pointwright.agent.surface import Aim
+
+_SECONDS_OF_QUIET = 0.15  # Qt carries out a press 0.1 s after it is asked.
+_SECONDS_TO_SETTLE = 2  # An application says nothing of its work, and one with a clock never rests.
+FROZEN = "The application does not answer."
+
+
+@dataclass
+class Courier:
+    app: Application
+    read: Callable[[], Listing]
+    secrets: Secrets
+    aliases: Aliases
+    is_physical: bool
+
+    def send(self, aim: Aim, pins: list[Pin], observed: Image | None) -> Outcome:
+        was_sent = False
+        try:
+            if isinstance(aim.action, actions.Wait):
+                time.sleep(aim.action.seconds * (aim.action.expect is None))
+                return Outcome("OK", "delivered", "app")
+            now = self.read()
+            pins = self._checked(aim.action, pins, now, observed)
+            was_sent = True
+            wanted = self._perform(aim, pins, now.scene)
+        except Refusal as refusal:
+            return Outcome.refused(refusal, "resolve")
+        except Unresponsive:
+            return Outcome("TIMEOUT", "unknown", "deliver", f"{FROZEN} Look before going on.", settled=False)
+        except SurfaceLost as error:
+            return Outcome("CRASHED", "unknown" if was_sent else "not_delivered", "deliver", str(error), settled=False)
+        try:
+            scene, settled = self._settle()
+        except Unresponsive:
+            return Outcome(
+                "TIMEOUT", "unknown", "deliver", f"It was sent. {FROZEN} Look before going on.", settled=False
+            )
+        except SurfaceLost as error:
+            return Outcome("OK", "delivered", "app", str(error))
+        entry = pins[0].entry if pins else None
+        node = entry and next((each for each in scene.nodes if each.key == entry.node.key), None)
+        if wanted is not None and node and not _holds(node, wanted):
+            held = self.secrets.hide(node.value or "")[:200]
+            return Outcome("VALUE_MISMATCH", "delivered", "app", f'It holds "{held}".', settled=settled)
+        unread = isinstance(aim.action, actions.Type) and not node
+        return Outcome("OK", "delivered", "app", "The text was not read back." * unread, settled=settled)
+
+    def _checked(self, action: actions.Action, pins: list[Pin], now: Listing, observed: Image | None) -> list[Pin]:
+        is_bare = any(pin.point and not pin.entry for pin in pins)
+        pictures = (observed, self.app.photograph(now.scene)) if observed and is_bare else None
+        pins = [renewed(pin, now, pictures) for pin in pins]
+        if isinstance(action, actions.Type | actions.Press) and not action.is_given and pin_focus(now) != pins[0]:
+            raise Refusal("STALE_REF", "The focus has moved. Observe again.")
+        if pins and pins[0].entry:
+            check_fit(action, pins[0].entry)
+        return pins
+
+    def _perform(self, aim: Aim, pins: list[Pin], scene: Scene) -> str | float | None:
+        """Returns what the target should hold now, if that is known."""
+        action, app, entry = aim.action, self.app, pins[0].entry if pins else None
+        text = self.secrets.fill(action.text, aim.origin) if isinstance(action, actions.Type) else ""
+        if isinstance(action, actions.Type) and entry:
+            return gestures.enter(app, entry.node, text, append=action.append)
+        if isinstance(action, actions.Select) and entry:
+            return gestures.select(app, entry, action.option, self.aliases)
+        if isinstance(action, actions.Select) or (isinstance(action, actions.Type) and PLACEHOLDER.search(action.text)):
+            raise Refusal("WRONG_ELEMENT", "The application tells of no field there. Use a listed element.")
+        if self.is_physical:
+            if isinstance(action, actions.Press) and action.is_given and entry:
+                app.do(scene, entry.node, "focus")
+                action = action.model_copy(update={"ref": None, "point": None, "element_desc": None})
+            physical.perform(app.devices, scene, action, pins, text)
+        elif isinstance(action, actions.Scroll):
+            gestures.scroll(app, scene, action, pins[0].box_on(scene).center if pins else None)
+        elif isinstance(action, actions.Press):
+            gestures.press(app, scene, action, entry and entry.node)
+        elif isinstance(action, actions.Click) and entry:
+            gestures.click(app, scene, action, entry.node)
+        else:
+            raise needs_devices(f"`{action.action}`" if entry else "No element is there, so it")
+        return None
+
+    def _settle(self) -> tuple[Scene, bool]:
+        deadline, before = time.monotonic() + _SECONDS_TO_SETTLE, self.app.look()
+        while True:
+            time.sleep(_SECONDS_OF_QUIET)
+            scene = self.app.look()
+            if scene == before or time.monotonic() > deadline:
+                return scene, scene == before
+            before = scene
+
+
+def _holds(node: Node, wanted: str | float) -> bool:
+    value = node.value or ""
+    if isinstance(wanted, str):
+        return "password" in node.states or value[:LONGEST_VALUE] == wanted[:LONGEST_VALUE]
+    try:
+        return math.isclose(float(value), wanted, rel_tol=1e-5)
+    except ValueError:
+        return False

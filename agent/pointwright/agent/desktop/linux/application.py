@@ -1,0 +1,160 @@
+"""One application on an X display: its windows from the server, and its tree and actions from AT-SPI."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import cast
+
+import xcffib
+from dbus_fast import Message
+from PIL.Image import Image
+
+from pointwright.agent.desktop.linux.bus import Bus, Remote
+from pointwright.agent.desktop.linux.devices import X11Devices
+from pointwright.agent.desktop.linux.placing import read_scene
+from pointwright.agent.desktop.linux.tree import Reader
+from pointwright.agent.desktop.linux.x11 import Display, Window
+from pointwright.agent.desktop.scene import Devices, Node, Scene, Unresponsive, Verb, needs_devices
+from pointwright.agent.outcome import Refusal, SurfaceLost
+
+# Toolkits' names for a verb, the best first. An element's other actions may do anything, such as edit a cell.
+_ACTION_NAMES: dict[Verb, tuple[str, ...]] = {
+    "press": ("click", "press", "showmenu", "toggle", "activate", "jump", "open", "check", "uncheck"),
+    "open": ("activate", "open"),
+    "context menu": ("showcontextmenu", "menu", "menu.popup"),
+    "choose": ("select", "press", "click", "toggle"),
+}
+_STEPS_A_SCREEN = 10  # As in GTK.
+_SECONDS_FOR_A_RECEIPT, _SECONDS_FOR_ANOTHER_WINDOW = 0.5, 0.5
+
+
+class LinuxApplication:
+    def __init__(
+        self, display: Display, window: Window, bus: Bus | None, root: Remote | None, *, is_private: bool
+    ) -> None:
+        """Without a bus and a root there is no tree."""
+        self._is_private, self._focused = is_private, 0
+        self.name = window.names[0]
+        self.devices: Devices = X11Devices(display, window.pid)
+        self._display, self._chosen, self._bus, self._root = display, window, bus, root
+        self._others = {each.id for each in display.windows(window.pid) if each.is_main} - {window.id}
+        toolkit = bus.ask(map(root.get, ["Application.ToolkitName", "Application.Version"])) if bus and root else []
+        self._from_window = " ".join(map(str, toolkit)).lower().startswith("gtk 4")
+
+    def look(self) -> Scene:
+        with self._while_it_runs():
+            deadline = time.monotonic() + _SECONDS_FOR_ANOTHER_WINDOW
+            while not (windows := self._windows()):
+                if time.monotonic() > deadline:
+                    raise SurfaceLost("The application's window was closed or hidden.")
+                time.sleep(0.05)
+            front = next((each.id for each in reversed(windows) if each.title), windows[0].id)
+            if self._is_private and front != self._focused:  # No window manager runs there to do it.
+                self._display.focus(front)
+                self._focused = front
+            return read_scene(self._reader() if self._bus else None, windows, from_window=self._from_window)
+
+    def photograph(self, scene: Scene) -> Image:
+        with self._while_it_runs():
+            return self._display.photograph(scene.panes, scene.bounds)
+
+    def do(self, scene: Scene, node: Node, verb: Verb) -> None:
+        remote, holder = _remote(node), _remote(scene.nodes[node.parent or 0])
+        with self._while_it_runs():
+            if verb == "focus":
+                done = self._send(remote.call("Component.GrabFocus"))
+            elif verb == "dismiss":
+                done = self._send(holder.call("Selection.ClearSelection")) or self._trigger(remote, "press")
+            else:
+                done = (verb == "choose" and self._choose(node, remote, holder)) or self._trigger(remote, verb)
+        if not done:
+            raise needs_devices(f"The {node.role} offers no such action, so it")
+
+    def set_text(self, node: Node, text: str, *, append: bool) -> None:
+        remote, call = _remote(node), _remote(node).call("EditableText.SetTextContents", "s", text)
+        with self._while_it_runs():
+            self._send(remote.call("Component.GrabFocus"))
+            if append:
+                end = self._tree.one(remote.get("Text.CharacterCount")) or 0
+                call = remote.call("EditableText.InsertText", "isi", end, text, len(text.encode()))
+            if not self._send(call):
+                raise Refusal("WRONG_ELEMENT", f"The {node.role} takes no text.")
+
+    def set_number(self, node: Node, number: float) -> None:
+        with self._while_it_runs():
+            if not self._send(_remote(node).set("Value.CurrentValue", number)):
+                raise Refusal("WRONG_ELEMENT", f"The {node.role} takes no number.")
+
+    def select(self, node: Node, index: int) -> None:
+        with self._while_it_runs():
+            if not self._send(_remote(node).call("Selection.SelectChild", "i", index)):
+                raise Refusal("WRONG_ELEMENT", "The list takes no choice that way. Click it, then click the option.")
+
+    def scroll(self, scrollbar: Node, screens: float) -> None:
+        names = ("CurrentValue", "MinimumIncrement", "MinimumValue", "MaximumValue")
+        with self._while_it_runs():
+            now, step, least, most = (
+                each or 0 for each in self._tree.ask(_remote(scrollbar).get(f"Value.{name}") for name in names)
+            )
+        self.set_number(scrollbar, float(min(most, max(least, now + screens * _STEPS_A_SCREEN * (step or 1)))))
+
+    @property
+    def _tree(self) -> Bus:
+        assert self._bus
+        return self._bus
+
+    def _reader(self) -> Reader:
+        assert self._root
+        return Reader(self._tree, self._root, int(self._from_window))
+
+    def _windows(self) -> list[Window]:
+        windows = [each for each in self._display.windows(self._chosen.pid) if each.id not in self._others]
+        main = next((each for each in windows if each.id == self._chosen.id), windows[0] if windows else None)
+        return [each._replace(is_chosen=each is main) for each in windows]
+
+    def _choose(self, node: Node, remote: Remote, holder: Remote) -> bool:
+        if node.role == "cell":  # A table selects whole rows, and moves there with the focus.
+            return self._send(remote.call("Component.GrabFocus")) and (self._select(remote, holder) or True)
+        return self._select(remote, holder)
+
+    def _select(self, remote: Remote, holder: Remote) -> bool:
+        index = self._tree.one(remote.call("Accessible.GetIndexInParent"))
+        return index is not None and self._send(holder.call("Selection.SelectChild", "i", index))
+
+    def _trigger(self, remote: Remote, verb: Verb) -> bool:
+        count = self._tree.one(remote.get("Action.NActions")) or 0
+        # GetActions would give translated names.
+        names = [
+            str(each).lower() for each in self._tree.ask(remote.call("Action.GetName", "i", n) for n in range(count))
+        ]
+        name = next((each for each in _ACTION_NAMES[verb] if each in names), None)
+        return name is not None and self._send(remote.call("Action.DoAction", "i", names.index(name)))
+
+    def _send(self, call: Message) -> bool:
+        """A handler that opens a dialog holds its connection, and in Qt its answer, until that dialog is closed."""
+        with closing(self._tree.another(_SECONDS_FOR_A_RECEIPT)) as own:
+            while True:
+                with suppress(Unresponsive):
+                    own.one(self._ping())
+                    break
+                self._tree.one(self._ping())
+            try:
+                return bool(own.one(call))
+            except Unresponsive:
+                self._tree.one(self._ping())
+                return True
+
+    def _ping(self) -> Message:
+        assert self._root
+        return self._root.call("Accessible.GetRole")
+
+    @contextmanager
+    def _while_it_runs(self) -> Iterator[None]:
+        try:
+            yield
+        except (ConnectionError, xcffib.ConnectionException):
+            raise SurfaceLost("The application has ended.") from None
+
+
+def _remote(node: Node) -> Remote:
+    return cast(Remote, node.key)
