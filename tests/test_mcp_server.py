@@ -201,4 +201,7 @@ def test_stdout_carries_only_protocol_and_listing_tools_opens_nothing(command, s
         assert len(ask(2, "tools/list")["tools"]) == 4
         assert not site.log and not (tmp_path / "runs").exists()
         assert not ask(3, "tools/call", name="act", arguments={"action": "scroll", "direction": "down"})["isError"]
-        assert server.communicate()[0] == "" and server.returncode == 0
+        server.send_signal(signal.SIGTERM)
+        assert server.stdout.read() == "" and server.wait() == 130
+    with Traces(tmp_path / "runs" / "traces.sqlite") as traces:
+        assert traces.find("last").result.status == "ended"

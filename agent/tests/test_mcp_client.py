@@ -16,7 +16,7 @@ def call(name, **arguments):
 
 def test_tools_are_called_under_the_runs_permissions_and_never_twice(browse, play, watcher, tmp_path, monkeypatch):
     monkeypatch.setenv("BOOK", str(ledger := tmp_path / "ledger.txt"))
-    server = SERVER | {"env": {"LEDGER": "${BOOK}", "KEY": "key-4471"}, "timeout": 5}
+    server = SERVER | {"env": {"LEDGER": "${BOOK}", "KEY": "key-4471"}, "timeout": 8}
     person, slow = watcher("no", "yes", "yes"), call("enter", words="slow", seconds=60)
     result, steps, script = play(
         browse("<p>Prices</p>", secrets={"PIN": "hunter22"}),
@@ -41,6 +41,23 @@ def test_tools_are_called_under_the_runs_permissions_and_never_twice(browse, pla
     assert "| books.rate: The rate of a currency." in script.prompts[0]
     assert "| One euro is 160 yen." in script.prompts[1]
     assert all(b"key-4471" not in file.read_bytes() for file in Path("runs").glob("traces*"))
+
+
+def test_an_allowed_tool_approves_none_of_the_pages_writes_and_its_key_stays_hidden(browse, play, site, monkeypatch):
+    monkeypatch.setenv("BOOK", "key-4471")
+    ui = browse("""<button onclick="confirm('All of it?') && fetch('/all', {method: 'DELETE'})">X</button>""")
+    _, steps, script = play(
+        ui,
+        {"action": "click", "on": "X"},
+        call("wipe"),
+        {"action": "dialog", "accept": True},
+        call("rate", currency="key-4471"),
+        mcp_servers={"books": SERVER | {"env": {"LEDGER": "${BOOK}"}}},
+        permissions={"allow": [{"origin": "mcp:books", "action": "write"}]},
+    )
+    assert [step.outcome.code for step in steps[:4]] == ["OK", "APP_ERROR", "BLOCKED", "OK"]
+    assert "One {{secret:BOOK}} is" in script.prompts[4]
+    assert [method for method, *_ in site.log if method != "GET"] == []
 
 
 def test_a_server_that_cannot_start_is_named_before_any_step(browse, play):

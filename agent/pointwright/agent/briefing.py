@@ -32,7 +32,8 @@ def standing_instructions(settings: AgentSettings) -> str:
         raise PointwrightError(
             f"{path} has over {_LONGEST_INSTRUCTIONS:,} characters. Name a shorter file as `instructions`."
         )
-    say(f"Following {path}.")
+    if text:
+        say(f"Following {path}.")
     return text
 
 

@@ -1,5 +1,6 @@
 """Presses that may have taken effect without showing it. Those are just what a model would try again."""
 
+import json
 from typing import NamedTuple
 
 from pointwright import actions
@@ -7,6 +8,8 @@ from pointwright.agent.observation import Observation
 from pointwright.agent.steps import Step
 from pointwright.agent.surface import Aim
 from pointwright.agent.verifying import digest
+
+_TOOL = "tool "
 
 
 class _Doubt(NamedTuple):
@@ -31,9 +34,9 @@ class Doubts:
         if outcome is None or outcome.delivery == "not_delivered":
             return
         if isinstance(aim.action, actions.Type | actions.Select):
-            self._edited = set(self._open)
+            self._edited = {name for name in self._open if not name.startswith(_TOOL)}
         unclear = not (outcome.ok and outcome.settled and step.confirmed)
-        if outcome.delivery == "unknown" or (outcome.writes and unclear):
+        if outcome.delivery == "unknown" or ((outcome.writes or aim.may_write) and unclear):
             page = None
         elif outcome.ok and unclear:
             page = digest(after)
@@ -52,7 +55,7 @@ def _identities(aim: Aim) -> list[str]:
     """The same for a click on a button and for Enter in its form."""
     action = aim.action
     if isinstance(action, actions.Tool):
-        return [repr(actions.as_json(action))]
+        return [_TOOL + json.dumps(actions.as_json(action), sort_keys=True)]
     if not (
         isinstance(action, actions.Click | actions.Download) or (isinstance(action, actions.Press) and action.activates)
     ):

@@ -31,15 +31,17 @@ class Hands:
         run: str,
         hooks: Hooks,
         grounder: Grounder | None,
+        doubts: Doubts | None = None,
     ) -> None:
         self._surface, self._permissions, self._hooks, self.grounder = surface, permissions, hooks, grounder
         self._traces, self._run = traces, run
-        self._doubts = Doubts()
+        self._doubts = doubts or Doubts()
         self._opened: list[str] = []
         self.writes = 0  # Those that were let through so far.
         self.take_hold()
 
     def take_hold(self) -> None:
+        self._permissions.forget_last_action()
         self._surface.supervise(self._passes)
 
     def act(

@@ -12,6 +12,7 @@ from PIL.Image import Image
 from pointwright import actions
 from pointwright.agent.briefing import home_of, menu_for, notes_for, permissions_for, standing_instructions
 from pointwright.agent.deciding import Decider, Unparsable
+from pointwright.agent.doubts import Doubts
 from pointwright.agent.hands import Hands, timed
 from pointwright.agent.hooks import Hooks, objection_of
 from pointwright.agent.memory import line_of, make_memory
@@ -51,7 +52,9 @@ class Agent:
         if not (decides := planner or grounder):
             raise PointwrightError("An agent needs a model. Give a grounder, a planner or both.")
         self.grounder, self.planner, self.person, self.traces = grounder, decides, person or Nobody(), traces
-        self.home: Collection[str] = ()  # For a run that goes on from another's page, which may be a stranger's.
+        # For a run that goes on where another left off, which may be on a stranger's page.
+        self.home: Collection[str] = ()
+        self.doubts: Doubts | None = None
         self.settings = validate(AgentSettings, settings, "Agent")
         self.hooks = replace(
             self.settings.commands.hooks(), **{name: hook for name, hook in vars(hooks or Hooks()).items() if hook}
@@ -105,9 +108,10 @@ class _Run:
         self._agent, self._surface, self._traces, self._goal = agent, surface, traces, goal
         self._settings = settings = agent.settings
         self._until, self._secrets_at_start = until, surface.secrets.names()
-        self._guidance, self._notes = standing_instructions(settings), notes_for(settings, surface.start_url)
+        self._guidance = standing_instructions(settings)
         self._skills, self._tools, self._tool_result = Skills(settings.skills), tools, ""
         self._seen = seen = surface.observe()
+        self._notes = notes_for(settings, seen.url if surface.start_url == "about:blank" else surface.start_url)
         permissions = permissions_for(settings, agent.home or home_of(surface, seen), surface, seen, agent.person)
         self._prompter = prompter = Prompter(
             settings.mode, menu_for(settings, surface, agent.grounder), settings.marks, settings.prompt_characters
@@ -118,7 +122,7 @@ class _Run:
             goal, seen, agent.planner.name, settings.for_a_trace(), url=surface.start_url, **surface.look
         )
         self._id = traces.begin(self._header.without(surface.secrets))
-        self._hands = Hands(surface, permissions, traces, self._id, agent.hooks, agent.grounder)
+        self._hands = Hands(surface, permissions, traces, self._id, agent.hooks, agent.grounder, agent.doubts)
         self._started, self._steps, self._actions, self._billed = time.monotonic(), 0, 0, 0
         self._plan = self._advice = ""
         self._close_up: tuple[Image, str] | None = None

@@ -66,7 +66,7 @@ class ActionLog:
 
     def add(self, step: Step, seen: Observation) -> None:
         self._lines.append(line_of(step))
-        if step.outcome and (step.outcome.writes or step.outcome.delivery == "unknown"):
+        if step.outcome and (step.wrote or step.outcome.writes or step.outcome.delivery == "unknown"):
             self._writes.append(self._lines[-1])
 
     def recall(self) -> Recall:

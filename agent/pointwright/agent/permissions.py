@@ -56,8 +56,13 @@ class Permissions:
             raise Refusal("DENIED", f"{doubt} It is not repeated. See what it did first.")
         if ruling == "ask" and not self._ask(deed, f"May the agent {what}?"):
             raise Refusal("DENIED", f"To {what} needs approval, which was not given.")
-        self._aim, self._writes_approved, self._refused = aim, commits or goes_on, set()
+        approves = (commits or goes_on) and not isinstance(action, actions.Tool)  # A tool is no part of the page.
+        self._aim, self._writes_approved, self._refused = aim, approves, set()
         self._opening = aim.origin if opens else None
+
+    def forget_last_action(self) -> None:
+        """After somebody else has acted, a request is no longer its doing."""
+        self._aim, self._writes_approved, self._opening = None, False, None
 
     def passes(self, request: Request) -> bool:
         aim, origin = self._aim, origin_of(request.url)
@@ -128,6 +133,8 @@ class Permissions:
 
 
 def _names(aim: Aim) -> tuple[str, ...]:
+    if aim.may_write and isinstance(aim.action, actions.Press) and not aim.action.activates:
+        return ()  # A shortcut does the same whichever element has the focus.
     return tuple(name for control in aim.controls for name in (control.name, *control.other_names) if name)
 
 

@@ -1,6 +1,7 @@
 """The prompt of one step. It has a fixed room, and every line that a page could have written is marked as data."""
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -69,7 +70,7 @@ class Prompter:
         system.append(_titled("The user's standing instructions", [situation.guidance]))
         steps = as_data(situation.recall.lines, self.room // 4, keep="last")
         opening = [
-            _titled("Tools", as_data(situation.tools, self.room // 2)),
+            _titled("Tools", as_data(situation.tools, sys.maxsize)),
             f"Goal: {situation.goal}",
             _titled("The user's advice", [situation.advice]),
             _titled("Your plan", as_data(situation.plan.splitlines(), self.room // 8)),

@@ -55,7 +55,7 @@ Gate = Callable[[Request], bool]
 class Surface(Protocol):
     secrets: Secrets
     start_url: str
-    look: Mapping[str, str | None]  # The theme and the language, which a replay starts from.
+    look: Mapping[str, Any]  # Such as the theme and the language, which a replay starts from.
     actions: Sequence[str]  # The names of those that it can deliver.
 
     def observe(self) -> Observation: ...

@@ -60,6 +60,7 @@ def open_twin():
 
 
 name, password = labelled("Name", Gtk.Entry()), labelled("Password", Gtk.Entry(visibility=False))
+password.connect("activate", lambda _: password.set_visibility(True))
 name.connect("activate", lambda _: save())
 labelled("Digits", Gtk.Entry()).connect("insert-text", keep_digits)
 country = labelled("Country", Gtk.ComboBoxText())
@@ -80,12 +81,15 @@ pane.add(far)
 column.add(pane)
 
 if "--table" in sys.argv:
-    store, scroller = Gtk.ListStore(str, str), Gtk.ScrolledWindow(height_request=120)
+    store, scroller = Gtk.ListStore(str, str, bool), Gtk.ScrolledWindow(height_request=120)
     for number in range(20_000):
-        store.append([f"Order {number}", "open"])
+        store.append([f"Order {number}", "open", False])
     table = Gtk.TreeView(model=store)
     for place, title in enumerate(("Order", "State")):
         table.append_column(Gtk.TreeViewColumn(title, Gtk.CellRendererText(), text=place))
+    tick = Gtk.CellRendererToggle()
+    tick.connect("toggled", lambda _, path: status.set_text(f"Ticked order {path}"))
+    table.append_column(Gtk.TreeViewColumn("Paid", tick, active=2))
     table.connect("row-activated", lambda _, path, __: status.set_text(f"Opened order {path}"))
     scroller.add(table)
     column.add(scroller)

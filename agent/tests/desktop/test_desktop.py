@@ -9,6 +9,7 @@ import pytest
 
 from pointwright.agent import Desktop, Refusal
 from pointwright.agent.outcome import SurfaceLost
+from pointwright.agent.traces.replaying import replay
 from pointwright.dataset import Dataset
 from pointwright.errors import PointwrightError
 from pointwright.examples import Answer
@@ -48,6 +49,8 @@ def test_an_editor_types_a_marker_reads_it_back_and_saves(start, play, tmp_path,
     box = seen.find_all(role="textbox")[0].box
     page = seen.screenshot.convert("L").getpixel(box.center)
     assert (seen.scale, page < 100) == (look.get("scale", 1), "theme" in look)
+    added = ui.act({"action": "type", "ref": seen.find_all(role="textbox")[0].ref, "text": " für 東京", "append": True})
+    assert added.ok, added
     assert box.width > 0.85 * seen.size.width
 
 
@@ -79,10 +82,27 @@ def test_a_long_table_is_listed_as_far_as_it_shows(start, on):
     seen = ui.observe()
     assert seen.partial and 3 < len(seen.find_all(name="open", role="cell")) < 10
     cell = seen.find(name="open", context="Order 1")
+    assert on(ui, "click", None, "checkbox", "Order 2", expect={"text": "Ticked order 2"}).expected
     assert ui.act({"action": "scroll", "ref": cell.ref, "direction": "down", "screens": 100}).ok
-    first = ui.observe().find_all(role="cell")[2].name
+    first = ui.observe().find_all(name="open")[1].context
     assert int(first.split()[1]) > 300
     assert on(ui, "click", first, count=2, expect={"text": f"Opened {first}"}).expected
+
+
+def test_a_revealed_password_stays_hidden(start, on):
+    ui = start()
+    assert on(ui, "type", "Password", text="ab").ok and on(ui, "press", "Password", key="Enter").ok
+    field = ui.observe().find(name="Password")
+    assert field.value is None and "password" in field.states
+
+
+def test_a_replay_keeps_to_write_rules_and_never_takes_a_namesake_for_a_private_application(start, play):
+    ui = start()
+    result, _, _ = play(ui, {"action": "click", "on": "Save"}, permissions=WRITES)
+    assert replay(result.run, surface=ui, permissions={"deny": WRITES["allow"]}).status == "differs"
+    assert "Saved 1" in ui.observe().text
+    with pytest.raises(PointwrightError, match="recorded on a private display"):
+        replay(result.run)
 
 
 def test_accessibility_leaves_the_pointer_alone_and_never_falls_back_on_it(desktop, on):

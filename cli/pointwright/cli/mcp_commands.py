@@ -61,6 +61,9 @@ def mcp(
     task = shared.task_from(
         task_file, secret, rules, folder=folder, aliases=aliases, approvals=approvals, **place, **screen
     )
+    homeless = [rule for rule in task.permissions.allow if not rule.origin] or None in task.secrets.values()
+    if homeless and not (task.url or task.app):
+        raise PointwrightError("A secret or an --allow rule is for the start origin, and there is none. Give --url.")
 
     def open_session(person: "Person") -> "Session":
         from pointwright.agent.mcp.session import Session

@@ -33,7 +33,7 @@ class Browser:
             self._window: Window = stack.enter_context(self._portal.wrap_async_context_manager(start()))
             self._stack = stack.pop_all()
         self.secrets, self.start_url = self._window.secrets, self._window.start_url
-        self.look: Mapping[str, str | None] = {"theme": screen.theme, "language": screen.language}
+        self.look: Mapping[str, Any] = {"theme": screen.theme, "language": screen.language}
         self.actions: Sequence[str] = self._window.actions
 
     @classmethod

@@ -1,6 +1,7 @@
 """The browser's side of each step: observe, aim, deliver, and check what was expected."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -247,6 +248,7 @@ class Window:
         except (Error, Stuck) as error:
             if not self._tabs.dialog:
                 cause = first_line(error) if isinstance(error, Error) else "it does not answer"
-                raise PointwrightError(f"Cannot open {url} ({cause}). Check that the application runs.") from None
+                problem = self.secrets.hide(re.sub(r"(?<=://)[^/\s]+@", "", f"Cannot open {url} ({cause})."))
+                raise PointwrightError(f"{problem} Check that the application runs.") from None
         await self._courier.settle([], 1, min(self._timeout, _SECONDS_TO_OPEN))
         self.checkpoint.take()

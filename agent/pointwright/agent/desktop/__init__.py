@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal, Self, cast
@@ -11,7 +11,7 @@ from PIL.Image import Image
 
 from pointwright import actions
 from pointwright.agent.aliases import Aliases, plain
-from pointwright.agent.desktop.aiming import Pin, may_write, pin_focus, pin_point
+from pointwright.agent.desktop.aiming import Pin, also_pressed, may_write, pin_focus, pin_point
 from pointwright.agent.desktop.delivery import FROZEN, Courier
 from pointwright.agent.desktop.listing import Entry, Listing, list_scene
 from pointwright.agent.desktop.scene import Application, Unresponsive
@@ -47,9 +47,10 @@ class Desktop:
         self._app, self._stack, self._aliases, self._grounder = app, stack, aliases, grounder
         self.start_url = APP + plain(app.name)
         self.secrets = Secrets.at(self.start_url, secrets)
-        self.look: Mapping[str, str | None] = {}
+        self.look: Mapping[str, Any] = {}
         self.actions: Sequence[str] = (*_ACTIONS, *("drag", "hover") * (input == "physical"))
-        self._snapshots, self._closed = Snapshots[Entry](), False
+        self._snapshots, self._closed = Snapshots[tuple[Listing, Entry]](), False
+        self._passwords: set[Hashable] = set()
         self._courier = Courier(app, self._read, self.secrets, aliases, is_physical=input == "physical")
         self._fresh: tuple[Listing, Image] | None = None  # The last observation, if nothing was delivered since.
         self.last_seen: Observation | None = None
@@ -82,9 +83,11 @@ class Desktop:
         with ExitStack() as stack:
             try:
                 opened = stack.enter_context(_attach(app, screen, timeout, needs_tree=input != "physical"))
-            except Unresponsive:
+            except (Unresponsive, ConnectionError):
                 raise PointwrightError(f"{app} does not answer. Wait for it, or start it again.") from None
-            return cls(opened, stack.pop_all(), input, secrets or {}, Aliases(aliases or {}), grounder)
+            desktop = cls(opened, stack.pop_all(), input, secrets or {}, Aliases(aliases or {}), grounder)
+        desktop.look = {"desktop": {"app": app, "input": input, "private_display": private_display}}
+        return desktop
 
     def __enter__(self) -> Self:
         return self
@@ -113,7 +116,7 @@ class Desktop:
                 raise SurfaceLost(FROZEN) from None
             return replace(self.last_seen, id=snapshot, elements=[], text=FROZEN, partial=True)
         self._fresh = listing, picture
-        self._snapshots.remember(snapshot, listing.entries)
+        self._snapshots.remember(snapshot, [(listing, each) for each in listing.entries])
         self.last_seen = Observation(
             id=snapshot,
             url=self.start_url,
@@ -131,15 +134,18 @@ class Desktop:
         if action.action not in (*_ACTIONS, "drag", "hover"):
             raise Refusal("BAD_ACTION", f"`{action.action}` does nothing in an application.")
         is_unaimed = isinstance(action, actions.Scroll) and not action.is_given
-        pins = [] if is_unaimed else list(map(self._pin, targets_of(action)))
+        pinned = [] if is_unaimed else list(map(self._pin, targets_of(action)))
+        pins = [pin for _, pin in pinned]
         entry = pins[0].entry if pins else None
+        second = entry and also_pressed(action, entry, pinned[0][0], is_physical=self._courier.is_physical)
         if isinstance(action, actions.Type):
             self.secrets.fill(action.text, self.start_url)
             if entry and "password" in entry.node.states:
                 hidden = self.secrets.learn(action.text, self.start_url)
                 action = action.model_copy(update={"text": hidden, "expect": None})
         found = [pin.entry.control._replace(value=None) if pin.entry else None for pin in pins]
-        return Aim(action, self.start_url, found, pinned=pins, may_write=may_write(action, entry))
+        writes = may_write(action, entry) or bool(second and may_write(action, second))
+        return Aim(action, self.start_url, found, second and second.control._replace(value=None), pins, writes)
 
     def deliver(self, aim: Aim) -> Outcome:
         outcome = self._courier.send(aim, cast(list[Pin], aim.pinned), self._fresh[1] if self._fresh else None)
@@ -175,16 +181,23 @@ class Desktop:
     def _read(self, snapshot: str = "") -> Listing:
         if self._closed:
             raise SurfaceLost("The application was let go. Open it again.")
-        return list_scene(self._app.look(), snapshot, self.secrets)
+        scene = self._app.look()
+        for node in scene.nodes:
+            if "password" in node.states:
+                self._passwords.add(node.key)
+            elif node.key in self._passwords:  # Revealed, it calls itself plain text.
+                node.states, node.value = (*node.states, "password"), None
+        return list_scene(scene, snapshot, self.secrets)
 
-    def _pin(self, target: actions.Target) -> Pin:
+    def _pin(self, target: actions.Target) -> tuple[Listing, Pin]:
         if target.ref is not None:
-            return Pin(self._snapshots.look_up(target.ref)[1])
+            listing, entry = self._snapshots.look_up(target.ref)[1]
+            return listing, Pin(entry)
         try:
             listing = self._fresh[0] if self._fresh and target.point else self._read()
         except Unresponsive:
             raise Refusal("TIMEOUT", f"{FROZEN} Nothing was sent.") from None
-        return pin_point(listing, Point(*target.point)) if target.point else pin_focus(listing)
+        return listing, pin_point(listing, Point(*target.point)) if target.point else pin_focus(listing)
 
 
 @contextmanager

@@ -35,8 +35,7 @@ def pin_point(listing: Listing, point: Point) -> Pin:
     panes = listing.scene.panes
     front = max((place for place, pane in enumerate(panes) if pane.box.contains(on_display)), default=-1)
     under = [each for each in listing.entries if each.control.in_view and each.control.box.contains(point)]
-    # What is in an open menu belongs to the window below, and is the one thing there that is not covered.
-    under = [each for each in under if each.node.pane == front or not each.cover]
+    under = [each for each in under if each.node.pane == front or each.floats]
 
     def depth(entry: Entry) -> tuple[bool, float]:
         return entry.node.role != "menuitem", entry.control.box.width * entry.control.box.height
@@ -47,6 +46,17 @@ def pin_point(listing: Listing, point: Point) -> Pin:
 def pin_focus(listing: Listing) -> Pin:
     focused = [each for each in listing.entries if "focused" in each.node.states and not each.cover]
     return Pin(focused[-1] if focused else None)
+
+
+def also_pressed(action: actions.Action, entry: Entry, listing: Listing, *, is_physical: bool) -> Entry | None:
+    """The default button for Enter, or what a real click in the middle of a row lands on."""
+    found = None
+    if isinstance(action, actions.Press) and keys_of(action.key)[-1] == "Enter" and entry.node.role != "button":
+        defaults = (each for each in listing.entries if "default" in each.node.states)
+        found = next((each for each in defaults if each.node.pane == entry.node.pane), None)
+    elif isinstance(action, actions.Click) and is_physical and action.ref and entry.control.in_view:
+        found = pin_point(listing, entry.control.box.center).entry
+    return None if found is entry else found
 
 
 def renewed(pin: Pin, now: Listing, pictures: tuple[Image, Image] | None) -> Pin:

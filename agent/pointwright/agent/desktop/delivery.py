@@ -56,7 +56,7 @@ class Courier:
             return Outcome("OK", "delivered", "app", str(error))
         entry = pins[0].entry if pins else None
         node = entry and next((each for each in scene.nodes if each.key == entry.node.key), None)
-        if wanted is not None and node and not _holds(node, wanted):
+        if wanted is not None and entry and "password" not in entry.node.states and node and not _holds(node, wanted):
             held = self.secrets.hide(node.value or "")[:200]
             return Outcome("VALUE_MISMATCH", "delivered", "app", f'It holds "{held}".', settled=settled)
         unread = isinstance(aim.action, actions.Type) and not node
@@ -110,7 +110,7 @@ class Courier:
 def _holds(node: Node, wanted: str | float) -> bool:
     value = node.value or ""
     if isinstance(wanted, str):
-        return "password" in node.states or value[:LONGEST_VALUE] == wanted[:LONGEST_VALUE]
+        return value[:LONGEST_VALUE] == wanted[:LONGEST_VALUE]
     try:
         return math.isclose(float(value), wanted, rel_tol=1e-5)
     except ValueError:

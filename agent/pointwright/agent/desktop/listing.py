@@ -20,6 +20,7 @@ class Entry(NamedTuple):
     node: Node
     record: str  # All that its row says, where only that tells it from its namesakes.
     cover: str  # What keeps input from it, if anything.
+    floats: bool  # It is in a menu, which is drawn above its window.
 
 
 @dataclass
@@ -68,7 +69,7 @@ def list_scene(scene: Scene, snapshot: str, secrets: Secrets) -> Listing:
             options=hide(list(node.options)),
             in_record=bool(record and context),
         )
-        listing.entries.append(Entry(control, node, record, cover))
+        listing.entries.append(Entry(control, node, record, cover, tree.floats[place]))
     text, listing.dialogs = hide("\n".join(lines)), hide("\n".join(dialog_lines))
     listing.text, listing.partial = text[:_LONGEST_TEXT], listing.partial or len(text) > _LONGEST_TEXT
     return listing
@@ -85,17 +86,17 @@ class _Tree:
         self._scene, nodes = scene, scene.nodes
         self._words_below: dict[int, list[str]] = defaultdict(list)
         self._rows: dict[tuple[int | None, float], list[str]] = defaultdict(list)
-        self._floats: list[bool] = []  # It is in a menu, which is drawn above its window.
+        self.floats: list[bool] = []
         self.in_dialog: list[bool] = []
         self.shown: list[Box | None] = []
         clips: list[Box | None] = []
         for node in nodes:
             up = node.parent
-            floats = up is not None and (self._floats[up] or nodes[up].role in ("menu", "menuitem", "combobox"))
+            floats = up is not None and (self.floats[up] or nodes[up].role in ("menu", "menuitem", "combobox"))
             floats &= node.role != "textbox"
             clip = scene.bounds if floats else scene.panes[node.pane].box if up is None else clips[up]
             shown = clip.overlap(node.box) if clip and node.showing else None
-            self._floats.append(floats)
+            self.floats.append(floats)
             self.in_dialog.append(node.role == "dialog" or (up is not None and self.in_dialog[up]))
             self.shown.append(shown)
             clips.append(shown if node.role == "scroller" else clip)
@@ -116,7 +117,7 @@ class _Tree:
         """A control's context, and its record."""
         nodes = self._scene.nodes
         node, is_alone = nodes[place], self._namesakes[nodes[place].role, self.names[place]] == 1
-        if row := node.role == "cell" and self._rows.get((node.parent, node.box.center.y)):
+        if row := self._rows.get((node.parent, node.box.center.y)):
             return row[0] * (row[0] != node.name), "\n".join(row)
         up = node.parent
         while up is not None and nodes[up].parent is not None:
@@ -132,7 +133,7 @@ class _Tree:
 
     def cover(self, place: int) -> str:
         node, shown, panes = self._scene.nodes[place], self.shown[place], self._scene.panes
-        if self._floats[place]:
+        if self.floats[place]:
             return ""
         above = (pane for pane in panes[node.pane + 1 :] if shown and pane.box.contains(shown.center))
         pane = panes[self._modal] if node.pane < self._modal else next(above, None)

@@ -1,5 +1,6 @@
 """An application on macOS or Windows, through xa11y."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
@@ -37,6 +38,7 @@ _METHODS = {
     "press": "press", "open": "press", "context menu": "show_menu", "choose": "select", "focus": "focus",
     "dismiss": "collapse",
 }  # fmt: skip
+_PASSWORD = re.compile(r"passw|secure|kennwort|mot de passe|contraseña|пароль|\bpin\b", re.IGNORECASE)
 _MOST_NODES, _STEPS_A_SCREEN = 3000, 10
 _SECONDS_TO_COME_FORWARD = 0.3
 _Result = TypeVar("_Result")
@@ -197,9 +199,9 @@ def _box(element: xa11y.Element) -> Box:
 
 def _node(element: xa11y.Element, key: Hashable, parent: int | None, pane: int) -> Node:
     role, box = _ROLES.get(element.role, "group"), _box(element)
-    # xa11y has no word for a password field, and each system's own role is among the raw facts.
-    kinds = " ".join(str(value) for name, value in element.raw.items() if "role" in name).lower()
-    is_password = "password" in kinds or "secure" in kinds
+    # xa11y has no word for a password field. macOS has a role for one, and Windows only what its author calls it.
+    facts = [element.raw.get(name) for name in ("atspi_role", "ax_role", "ax_subrole", "class_name", "automation_id")]
+    is_password = role == "textbox" and bool(_PASSWORD.search(f"{facts} {element.name}"))
     states = {
         "disabled": not element.enabled, "checked": element.checked == "on", "expanded": element.expanded,
         "selected": element.selected, "focused": element.focused, "password": is_password,

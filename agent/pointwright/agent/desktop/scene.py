@@ -32,7 +32,7 @@ class Node:
     name: str
     box: Box
     showing: bool = True
-    states: tuple[str, ...] = ()  # Those of a `Control`, and multiline, editable and vertical.
+    states: tuple[str, ...] = ()  # Those of a `Control`, and multiline, editable, vertical and default.
     value: str | None = None
     options: tuple[str, ...] = ()
 

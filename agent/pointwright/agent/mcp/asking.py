@@ -16,9 +16,10 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import ServerRequestContext
 
+from pointwright.agent.mcp.tools import forgotten
 from pointwright.agent.person import Verdict
 
-_SECONDS_FOR_AN_ANSWER, _SECONDS_BETWEEN_SIGNS = 600, 5
+_SECONDS_FOR_AN_ANSWER, _SECONDS_BETWEEN_SIGNS = 300, 5
 _FORM: dict[str, Any] = {
     "type": "object",
     "properties": {"always": {"type": "boolean", "title": "Allow this from now on", "default": False}},
@@ -81,7 +82,7 @@ class Desk:
             call, question = self._waiting.pop(params.request_state)
             question.answer.set_result(_verdict((params.input_responses or {}).get("approval")))
         else:
-            raise MCPError(types.INVALID_PARAMS, "That question is no longer open, and counted as a no. Observe again.")
+            return forgotten()
         try:
             return await self._follow(context, call)
         except BaseException:
@@ -121,8 +122,11 @@ class Desk:
                 event.answer.set_result("no")
             elif session.can_send_request:
                 reply = None
-                with suppress(MCPError):
-                    reply = await session.elicit_form(event.words, _FORM, context.request_id)
+                with suppress(MCPError, TimeoutError):
+                    async with asyncio.timeout(_SECONDS_FOR_AN_ANSWER):
+                        reply = await session.elicit_form(event.words, _FORM, context.request_id)
+                if reply is None:
+                    call.abandon()
                 event.answer.set_result(_verdict(reply))
             else:
                 self._waiting[state := token_urlsafe()] = call, event

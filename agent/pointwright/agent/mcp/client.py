@@ -18,15 +18,17 @@ from referencing.exceptions import Unresolvable
 
 from pointwright import actions
 from pointwright.agent.aliases import fits
-from pointwright.agent.mcp.servers import ToolServer, expanded
+from pointwright.agent.mcp.servers import ToolServer, expanded, keys_of
 from pointwright.agent.observation import Control
 from pointwright.agent.outcome import Outcome, Refusal
+from pointwright.agent.secrets import Secrets
 from pointwright.agent.surface import Aim, Surface
 from pointwright.agent.urls import MCP
 from pointwright.errors import PointwrightError, first_line
 from pointwright.geometry import Box
 
 _LONGEST_RESULT, _LONGEST_DESCRIPTION, _MOST_PAGES = 20_000, 400, 50
+_LONGEST_LISTING = 60_000
 
 
 class _Offer(NamedTuple):
@@ -39,23 +41,28 @@ class _Offer(NamedTuple):
 def with_tools(surface: Surface, servers: Mapping[str, ToolServer]) -> Iterator[tuple[Surface, list[str]]]:
     """The surface, and a line about each tool."""
     offers: dict[str, _Offer] = {}
-    stack = ExitStack()
+    stack, keys = ExitStack(), keys_of(servers.values())
     try:
         portal = stack.enter_context(start_blocking_portal())
+        stack.callback(portal.call, portal.stop, True)  # Ctrl-C can leave a connection that is still being made.
         for name, server in servers.items():
             try:
                 client, tools = stack.enter_context(portal.wrap_async_context_manager(_connected(server)))
             except PointwrightError:
                 raise
             except Exception as error:
-                cause = _cause(error)
+                cause = keys.hide(_cause(error))
                 raise PointwrightError(
                     f"The MCP server {name} does not answer ({cause}). Check its settings."
                 ) from None
             chosen = [each for each in tools if any(fits(pattern, each.name) for pattern in server.tools)]
             offers |= {f"{name}.{each.name}": _Offer(name, client, each) for each in chosen}
         lines = [_line(name, offer.tool) for name, offer in offers.items()]
-        yield cast(Surface, _WithTools(surface, portal, offers)), lines
+        if sum(map(len, lines)) > _LONGEST_LISTING:
+            raise PointwrightError(
+                f"The {len(lines)} tools take over {_LONGEST_LISTING:,} characters. Name fewer as `tools`."
+            )
+        yield cast(Surface, _WithTools(surface, portal, offers, keys)), keys.hide(lines)
     finally:
         stack.close()  # Without the run's own exception, which the SDK would wrap in a group.
 
@@ -85,8 +92,8 @@ async def _connected(server: ToolServer) -> AsyncIterator[tuple[Client, list[typ
 
 
 class _WithTools:
-    def __init__(self, surface: Surface, portal: BlockingPortal, offers: Mapping[str, _Offer]) -> None:
-        self._surface, self._portal, self._offers = surface, portal, offers
+    def __init__(self, surface: Surface, portal: BlockingPortal, offers: Mapping[str, _Offer], keys: Secrets) -> None:
+        self._surface, self._portal, self._offers, self._keys = surface, portal, offers, keys
         self.actions = [*surface.actions, *["tool"] * bool(offers)]
 
     def __getattr__(self, name: str) -> Any:
@@ -117,8 +124,8 @@ class _WithTools:
         except (ConnectionClosedError, anyio.BrokenResourceError, anyio.ClosedResourceError):
             return Outcome("CRASHED", "unknown", "deliver", "The tool's server is gone.", aim.target)
         except (MCPError, RuntimeError, ValueError) as error:
-            return Outcome("APP_ERROR", "unknown", "app", hide(first_line(error))[:1000], aim.target)
-        words = hide(_words(result))[:_LONGEST_RESULT]
+            return Outcome("APP_ERROR", "unknown", "app", self._keys.hide(hide(first_line(error)))[:1000], aim.target)
+        words = self._keys.hide(hide(_words(result)))[:_LONGEST_RESULT]
         return Outcome("APP_ERROR" if result.is_error else "OK", "delivered", "app", words, aim.target)
 
 

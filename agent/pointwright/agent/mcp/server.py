@@ -1,7 +1,9 @@
 """The MCP server, over stdio or streamable HTTP."""
 
 import socket
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from functools import cache, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from pointwright.agent.mcp.session import Session
 
 _LARGEST_REQUEST = 64 * 2**20
-_SECONDS_TO_FINISH = 2
+_SECONDS_TO_FINISH = 1
 
 
 def serve(
@@ -52,10 +54,24 @@ def serve(
         finally:
             desk.abandon_questions()
 
+    # On a thread of its own, because the SDK's read of stdin cannot be interrupted, and a signal must end the server.
+    serving = Future[None]()
+
+    def run_to_the_end() -> None:
+        try:
+            serving.set_result(anyio.run(run))
+        except BaseException as error:
+            serving.set_exception(error)
+
+    threading.Thread(target=run_to_the_end, daemon=True).start()
     try:
-        anyio.run(run)
+        serving.result()
     finally:
-        desk.worker.submit(lambda: session.cache_info().currsize and session().close()).result()
+        try:
+            wait([desk.worker.submit(int)], _SECONDS_TO_FINISH)  # The official client waits 2 s in all.
+        finally:
+            if session.cache_info().currsize:
+                session().close()
 
 
 async def _over_stdio(server: Server[Any]) -> None:
@@ -67,7 +83,5 @@ async def _over_http(server: Server[Any], listener: socket.socket, access: Acces
     # The gateway's guard checks Host and Origin in the SDK's place, and the key too.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     app = server.streamable_http_app(transport_security=unchecked, max_request_body_size=_LARGEST_REQUEST)
-    config = uvicorn.Config(
-        Guard(app, access), log_level="warning", ws="none", lifespan="on", timeout_graceful_shutdown=_SECONDS_TO_FINISH
-    )
+    config = uvicorn.Config(Guard(app, access), log_level="warning", ws="none", lifespan="on")
     await uvicorn.Server(config).serve([listener])

@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from pointwright.agent.secrets import Secret, Secrets
 from pointwright.config import Settings
 from pointwright.errors import PointwrightError
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 ServerName = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,39}$")]
 
 
@@ -36,4 +39,10 @@ def expanded(text: str) -> str:
             raise PointwrightError(f"An MCP server's settings name ${{{match[1]}}}, which is not set. Export it.")
         return os.environ[match[1]]
 
-    return re.sub(r"\$\{(\w+)\}", value, text)
+    return _VARIABLE.sub(value, text)
+
+
+def keys_of(servers: Iterable[ToolServer]) -> Secrets:
+    """What variables put into environments, headers and addresses. A server's errors often repeat it."""
+    texts = [text for each in servers for text in (*each.env.values(), *each.headers.values(), each.url or "")]
+    return Secrets({name: Secret(os.environ.get(name, "")) for name in _VARIABLE.findall(" ".join(texts))})

@@ -1,13 +1,15 @@
 """One surface, worked by another agent. It opens on first use, and its actions are bound and traced like a run's."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 
 from pointwright import actions
 from pointwright.agent.briefing import home_of, permissions_for
+from pointwright.agent.doubts import Doubts
 from pointwright.agent.hands import Hands
 from pointwright.agent.loop import Agent
 from pointwright.agent.observation import Observation
@@ -47,18 +49,20 @@ class Session:
 
     def observe(self) -> Observation:
         try:
+            self._visit().surface.renew_session()
             return self._visit().observe()
         except SurfaceLost as error:
             self._end("crashed", str(error))
             raise
 
-    def act(self, action: actions.Action) -> tuple[Outcome, Observation | None]:
+    def act(self, action: actions.Action, is_cancelled: Callable[[], bool]) -> tuple[Outcome, Observation | None]:
         """With what shows afterwards, unless the surface is gone."""
         if not isinstance(action, actions.OnPage):
             raise Refusal("BAD_ACTION", f"`{action.action}` is for an agent's own loop, and does nothing on a page.")
         visit = self._visit()
         if any(target.element_desc and target.ref is None for target in targets_of(action)):
             visit.hands.grounder = self._grounder
+        visit.is_cancelled = is_cancelled
         visit.steps += 1
         self.actions_begun += 1
         step = Step(number=visit.steps)
@@ -77,15 +81,19 @@ class Session:
         task, visit = self._task, self._visit()
         settings = task.agent_settings | {"max_steps": min(max_steps or task.max_steps, task.max_steps)}
         grounder, planner = self._grounder if self._grounds else None, self._planner()
-        agent = Agent(grounder, planner=planner, person=self._person, traces=self._traces, **settings)
-        agent.home = visit.home
+        settings["instructions"] = task.instructions or os.devnull  # An AGENTS.md here is the client's own.
+        agent = Agent(
+            grounder, planner=planner, person=self._person, hooks=visit.hooks, traces=self._traces, **settings
+        )
+        agent.home, agent.doubts, visit.is_cancelled = visit.home, visit.doubts, is_cancelled
+        visit.surface.renew_session()
         self.actions_begun += 1
         try:
             result = agent.run(visit.surface, goal, until=is_cancelled)
         finally:
             visit.hands.take_hold()
-        if result.status == "crashed":
-            self._end("crashed", result.message)
+        with suppress(SurfaceLost):  # The report still stands.
+            self.observe()
         return result
 
     @cached_property
@@ -114,9 +122,17 @@ class _Visit:
             self._header = Header.of(_GOAL, self.seen, None, task.for_a_trace(), url=surface.start_url, **surface.look)
             self._id = self._traces.begin(self._header.without(surface.secrets))
             permissions = permissions_for(task, self.home, surface, self.seen, person)
-            self.hands = Hands(surface, permissions, self._traces, self._id, task.commands.hooks(), None)
+            self._users_hooks, self.doubts = task.commands.hooks(), Doubts()
+            self.hooks = replace(self._users_hooks, before_action=self._object)
+            self.hands = Hands(surface, permissions, self._traces, self._id, self.hooks, None, self.doubts)
             self._stack = stack.pop_all()
         self.steps, self._started = 0, time.monotonic()
+        self.is_cancelled: Callable[[], bool] = lambda: False
+
+    def _object(self, step: Step) -> str | None:
+        """A client that has given up will try again, and that must be the first delivery."""
+        own = self._users_hooks.before_action
+        return (own and own(step)) or ("The call was cancelled." if self.is_cancelled() else None)
 
     def observe(self) -> Observation:
         self.seen = self.surface.observe()

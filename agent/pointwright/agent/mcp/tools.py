@@ -98,6 +98,11 @@ def call(
         return _reported(Outcome(code, delivery, "resolve", session.hide(str(error))))
 
 
+def forgotten() -> types.CallToolResult:
+    words = "That question was closed by a later call, and counted as a no. Steps before it may have been taken."
+    return _reported(Outcome("TIMEOUT", "unknown", "permit", words))
+
+
 def _parsed(
     session: "Session", room: int, name: str, arguments: dict[str, Any], is_cancelled: Callable[[], bool]
 ) -> Callable[[], types.CallToolResult]:
@@ -117,7 +122,7 @@ def _parsed(
     if name == "observe":
         return lambda: _reported(None, session.observe(), room, shows=shows)
     action = actions.parse_action(given)
-    return lambda: _reported(*session.act(action), room, shows=shows)
+    return lambda: _reported(*session.act(action, is_cancelled), room, shows=shows)
 
 
 def _reported(

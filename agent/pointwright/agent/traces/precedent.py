@@ -8,13 +8,13 @@ from pointwright.agent.observation import Control
 from pointwright.agent.outcome import Refusal
 from pointwright.agent.permissions import Permissions
 from pointwright.agent.person import Person
-from pointwright.agent.rules import Approvals, Rule, Rules
+from pointwright.agent.rules import Approvals, Deed, Rule, Rules
 from pointwright.agent.secrets import Secrets
 from pointwright.agent.surface import Aim, Request
 from pointwright.agent.task import Task
 from pointwright.agent.traces.addresses import Addresses, path_of
 from pointwright.agent.traces.flow import Flow
-from pointwright.agent.urls import origin_of
+from pointwright.agent.urls import APP, origin_of
 
 TAKEN = "Another replay has taken this row."
 
@@ -39,12 +39,16 @@ class Precedent(Permissions):
             return control and control._replace(role=f"recorded {control.role}")
 
         found, sets_off = list(map(recorded, aim.found)), recorded(aim.sets_off)
-        super().permit(replace(aim, found=found, sets_off=sets_off, may_write=False), doubt)
+        super().permit(replace(aim, found=found, sets_off=sets_off), doubt)
         if self.commits and not self._claim():
             raise Refusal("DENIED", TAKEN)
 
     def passes(self, request: Request) -> bool:
         return super().passes(request) and (not request.writes or self._claim())
+
+    def _may_write(self, write: Deed, acted: Deed | None) -> bool:
+        """In an application, the recorded press is all that is known of a write."""
+        return write.origin.startswith(APP) or super()._may_write(write, acted)
 
 
 def _allowed_again(flow: Flow, addresses: Addresses) -> Iterator[Rule]:

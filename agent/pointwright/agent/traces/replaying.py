@@ -22,7 +22,7 @@ from pointwright.agent.traces.ledger import Claim
 from pointwright.agent.traces.matching import Matcher, OutOfView, check_aim, difference
 from pointwright.agent.traces.precedent import TAKEN, Precedent
 from pointwright.agent.traces.store import Header, Traces
-from pointwright.agent.urls import APP, any_url
+from pointwright.agent.urls import any_url
 from pointwright.config import validate
 from pointwright.errors import PointwrightError
 from pointwright.geometry import Size
@@ -44,7 +44,7 @@ def replay(
     """`settings` are a task file's keys, such as `url` and `scale`. Without a `surface`, it opens the recorded one."""
     with Traces(traces, create=False) as store:
         flow = Flow.load(store, run)
-        task = task_for(flow, task, settings)
+        task = task_for(flow, task, settings, opens=surface is None)
         if surface:
             return Replay(flow.with_secrets(surface.secrets.names()), surface, task, store, person).run()
         flow = flow.with_secrets(task.secrets)
@@ -52,14 +52,16 @@ def replay(
             return Replay(flow, opened, task, store, person).run()
 
 
-def task_for(flow: Flow, task: Task | None, settings: dict[str, Any]) -> Task:
+def task_for(flow: Flow, task: Task | None, settings: dict[str, Any], *, opens: bool = True) -> Task:
     """What is not given is as it was recorded."""
     task = validate(Task, (task.model_dump(exclude_unset=True) if task else {}) | settings, "A replay")
     header = flow.run.header
-    if header.url.startswith(APP):
-        if task.private_display and not task.app:  # A trace's words are never run as a command.
-            raise PointwrightError("A private display needs the application's command. Give it as `app`.")
-        return task.model_copy(update={"app": task.app or header.url.removeprefix(APP)})
+    if then := header.desktop:
+        chosen = {"app": task.app or then["app"], "input": task.input or then["input"]}
+        if (then["private_display"] or task.private_display) and not task.app and opens:
+            # A trace's words are never run as a command, and a running namesake is somebody's own work.
+            raise PointwrightError("It was recorded on a private display. Give a --task file with its `app` command.")
+        return task.model_copy(update=chosen)
     if not task.url and PLACEHOLDER.search(header.url):
         raise PointwrightError("The recorded address held a secret, and was not stored. Give it with --url.")
     recorded = header.model_dump(include={"scale", "theme", "language"}) | {"viewport": Size(*header.viewport)}
@@ -87,7 +89,7 @@ class Replay:
             lambda: claim is None or claim.take(self._id),
         )  # fmt: skip
         settings = task.model_dump(mode="json", include={"permissions", "check"}, exclude_defaults=True)
-        screen = {"url": surface.start_url, "theme": task.theme, "language": task.language}
+        screen = {"url": surface.start_url, **surface.look}
         self._header = Header.of(recorded.goal, seen, None, settings, replays=flow.run.id, **screen)
         self._id: str = traces.begin(self._header.without(surface.secrets))
         self._hands = Hands(surface, self._permissions, traces, self._id, self._hooks, None)

@@ -77,7 +77,9 @@ class _Sheet:
         self._aliases, self._committing = task.alias_table(), committing_steps(flow, fields)
         self._ledger, self._results = Ledger(traces, flow.run.id), dict[str, Result]()
         rows = read_rows(path, fields, Aliases(self._aliases))
-        self._rows = dict(zip(_keys(task.url or "", (row.values.values() for row in rows)), rows, strict=True))
+        self._rows = dict(
+            zip(_keys(task.url or flow.run.header.url, (row.values.values() for row in rows)), rows, strict=True)
+        )
         # The example that was recorded is often the file's first row.
         example = _keys(flow.run.header.url, [[field.recorded for field in fields]])[0]
         self._recorded = {example: Entry(flow.run.id, done=True)}

@@ -24,6 +24,7 @@ class Header(BaseModel):
     viewport: tuple[int, int]
     theme: Theme | None = None
     language: str | None = None
+    desktop: dict[str, Any] | None = None  # The task keys that chose and drove an application.
     model: str | None = None
     replays: str | None = None  # The id of the recording, if this run is a replay.
     settings: dict[str, Any] = {}
@@ -35,7 +36,9 @@ class Header(BaseModel):
         return cls(goal=goal, model=model, settings=settings, **screen | more)
 
     def without(self, secrets: Secrets) -> Self:
-        return self.model_copy(update={key: secrets.hide(getattr(self, key)) for key in ("goal", "url", "settings")})
+        return self.model_copy(
+            update={key: secrets.hide(getattr(self, key)) for key in ("goal", "url", "desktop", "settings")}
+        )
 
 
 class Run(BaseModel):

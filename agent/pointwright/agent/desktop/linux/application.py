@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import cast
 
 import xcffib
@@ -35,11 +35,12 @@ class LinuxApplication:
         """Without a bus and a root there is no tree."""
         self._is_private, self._focused = is_private, 0
         self.name = window.names[0]
-        self.devices: Devices = X11Devices(display, window.pid)
+        self.devices: Devices = X11Devices(display)
         self._display, self._chosen, self._bus, self._root = display, window, bus, root
-        self._others = {each.id for each in display.windows(window.pid) if each.is_main} - {window.id}
+        self._others = display.main_windows(window.pid) - {window.id}
         toolkit = bus.ask(map(root.get, ["Application.ToolkitName", "Application.Version"])) if bus and root else []
-        self._from_window = " ".join(map(str, toolkit)).lower().startswith("gtk 4")
+        self._toolkit = " ".join(map(str, toolkit)).lower()
+        self._from_window = self._toolkit.startswith("gtk 4")
 
     def look(self) -> Scene:
         with self._while_it_runs():
@@ -66,7 +67,7 @@ class LinuxApplication:
             elif verb == "dismiss":
                 done = self._send(holder.call("Selection.ClearSelection")) or self._trigger(remote, "press")
             else:
-                done = (verb == "choose" and self._choose(node, remote, holder)) or self._trigger(remote, verb)
+                done = (verb == "choose" and self._choose(scene, node)) or self._trigger(remote, verb)
         if not done:
             raise needs_devices(f"The {node.role} offers no such action, so it")
 
@@ -76,7 +77,8 @@ class LinuxApplication:
             self._send(remote.call("Component.GrabFocus"))
             if append:
                 end = self._tree.one(remote.get("Text.CharacterCount")) or 0
-                call = remote.call("EditableText.InsertText", "isi", end, text, len(text.encode()))
+                length = len(text.encode("utf-16-le")) // 2 if self._toolkit.startswith("qt") else len(text.encode())
+                call = remote.call("EditableText.InsertText", "isi", end, text, length)
             if not self._send(call):
                 raise Refusal("WRONG_ELEMENT", f"The {node.role} takes no text.")
 
@@ -108,16 +110,27 @@ class LinuxApplication:
         return Reader(self._tree, self._root, int(self._from_window))
 
     def _windows(self) -> list[Window]:
-        windows = [each for each in self._display.windows(self._chosen.pid) if each.id not in self._others]
+        windows, others = list[Window](), set(self._others)
+        for each in self._display.windows(self._chosen.pid):
+            if each.id in others or each.belongs_to in others:
+                others.add(each.id)
+            else:
+                windows.append(each)
         main = next((each for each in windows if each.id == self._chosen.id), windows[0] if windows else None)
         return [each._replace(is_chosen=each is main) for each in windows]
 
-    def _choose(self, node: Node, remote: Remote, holder: Remote) -> bool:
-        if node.role == "cell":  # A table selects whole rows, and moves there with the focus.
-            return self._send(remote.call("Component.GrabFocus")) and (self._select(remote, holder) or True)
-        return self._select(remote, holder)
-
-    def _select(self, remote: Remote, holder: Remote) -> bool:
+    def _choose(self, scene: Scene, node: Node) -> bool:
+        remote, holder = _remote(node), _remote(scene.nodes[node.parent or 0])
+        if (
+            self._toolkit.startswith("qt") and node.role != "tab"
+        ):  # It can only add a row to the selection, or take one out.
+            chosen = [each for each in scene.nodes if each.parent == node.parent and "selected" in each.states]
+            for level, other in {each.box.y0: each for each in chosen}.items():
+                if level != node.box.y0:
+                    self._trigger(_remote(other), "choose")
+            return "selected" in node.states
+        if node.role == "cell":  # GTK selects the row that has the focus.
+            return self._send(remote.call("Component.GrabFocus"))
         index = self._tree.one(remote.call("Accessible.GetIndexInParent"))
         return index is not None and self._send(holder.call("Selection.SelectChild", "i", index))
 
@@ -132,14 +145,10 @@ class LinuxApplication:
 
     def _send(self, call: Message) -> bool:
         """A handler that opens a dialog holds its connection, and in Qt its answer, until that dialog is closed."""
-        with closing(self._tree.another(_SECONDS_FOR_A_RECEIPT)) as own:
-            while True:
-                with suppress(Unresponsive):
-                    own.one(self._ping())
-                    break
-                self._tree.one(self._ping())
+        with closing(self._tree.another()) as own:
+            own.one(self._ping())
             try:
-                return bool(own.one(call))
+                return bool(own.ask([call], _SECONDS_FOR_A_RECEIPT)[0])
             except Unresponsive:
                 self._tree.one(self._ping())
                 return True

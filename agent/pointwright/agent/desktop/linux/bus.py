@@ -15,6 +15,7 @@ from pointwright.agent.desktop.scene import Unresponsive
 # More would fill the socket's buffer, which dbus-fast takes for a lost connection.
 _CALLS_UNDER_WAY = 128
 _ATSPI, _PROPERTIES = "org.a11y.atspi.", "org.freedesktop.DBus.Properties"
+_GONE = ("org.freedesktop.DBus.Error.NoReply", "org.freedesktop.DBus.Error.ServiceUnknown")
 
 
 class Remote(NamedTuple):
@@ -43,26 +44,26 @@ class Bus:
         self.address, self._portal, self._timeout = address, portal, timeout
         self._link: tuple[MessageBus, asyncio.Task[None]] | None = None  # The task ends with the connection.
 
-    def ask(self, calls: Iterable[Message]) -> list[Any]:
+    def ask(self, calls: Iterable[Message], timeout: float | None = None) -> list[Any]:
         """Each answer's first value, True for one without any, and None for an error.
 
         Raises `Unresponsive`, or `ConnectionError` if nobody is at the other end.
         """
         messages = list(calls)
-        return self._portal.call(self._exchange, messages) if messages else []
+        return self._portal.call(self._exchange, messages, timeout or self._timeout) if messages else []
 
     def one(self, call: Message) -> Any:
         return self.ask([call])[0]
 
-    def another(self, timeout: float | None = None, address: str | None = None) -> "Bus":
-        return Bus(self._portal, address or self.address, timeout or self._timeout)
+    def another(self, address: str | None = None) -> "Bus":
+        return Bus(self._portal, address or self.address, self._timeout)
 
     def close(self) -> None:
         self._portal.call(self._disconnect)
 
-    async def _exchange(self, messages: list[Message]) -> list[Any]:
+    async def _exchange(self, messages: list[Message], timeout: float) -> list[Any]:
         try:
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(timeout):
                 if self._link is None or self._link[1].done():
                     connection = await MessageBus(self.address).connect()
                     self._link = connection, asyncio.create_task(_until_lost(connection))
@@ -96,7 +97,11 @@ async def _pipelined(connection: MessageBus, lost: asyncio.Task[None], messages:
         value = answer.body[0] if answer.body else True
         failed = answer.message_type is MessageType.ERROR
         answers[answer.reply_serial] = None if failed else value.value if isinstance(value, Variant) else value
-        if following := next(waiting, None):
+        if done.done():
+            return True
+        if answer.error_name in _GONE:
+            done.set_exception(ConnectionResetError(answer.error_name))
+        elif following := next(waiting, None):
             connection.send(following)
         elif len(answers) == len(messages):
             done.set_result(None)
@@ -111,6 +116,7 @@ async def _pipelined(connection: MessageBus, lost: asyncio.Task[None], messages:
         connection.remove_message_handler(receive)
     if not done.done():
         raise ConnectionResetError("the connection was closed")
+    done.result()
     return [answers[message.serial] for message in messages]
 
 

@@ -3,8 +3,10 @@
 import struct
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
+import xcffib
 from xcffib import xproto, xtest
 
 from pointwright.agent.desktop.linux.x11 import Display
@@ -23,12 +25,14 @@ _SECONDS_TO_COME_FORWARD, _SECONDS_TO_READ_A_KEY = 1, 0.05
 
 
 class X11Devices:
-    def __init__(self, display: Display, pid: int) -> None:
-        self._display, self._core, self._pid = display, display.core, pid
+    def __init__(self, display: Display) -> None:
+        self._display, self._core = display, display.core
+        self._own: set[int] = set()
 
     def claim(self, scene: Scene, points: Sequence[Point]) -> None:
+        self._own = {pane.id for pane in scene.panes}
         deadline, asked = time.monotonic() + _SECONDS_TO_COME_FORWARD, False
-        while not (self._has_focus() and all(self._is_in_front(point, scene) for point in points)):
+        while not (self._has_focus() and all(map(self._is_in_front, points))):
             if time.monotonic() > deadline:
                 raise Refusal("COVERED", "Something else is in front of the application there, or has the keyboard.")
             if not asked:
@@ -93,12 +97,16 @@ class X11Devices:
         extension.FakeInput(kind, detail, 0, self._display.root, x, y, 0, is_checked=True).check()
 
     def _has_focus(self) -> bool:
-        focus = self._core.GetInputFocus().reply().focus
-        return self._display.owners().get(self._display.client_of(focus)) == self._pid
+        """Another window of the same process will not do."""
+        window = self._core.GetInputFocus().reply().focus
+        with suppress(xcffib.Error):
+            while window > xproto.InputFocus.PointerRoot and window not in self._own:
+                window = self._core.QueryTree(window).reply().parent
+        return window in self._own
 
-    def _is_in_front(self, point: Point, scene: Scene) -> bool:
-        window, own = self._display.root, {pane.id for pane in scene.panes}
-        while window and window not in own:
+    def _is_in_front(self, point: Point) -> bool:
+        window = self._display.root
+        while window and window not in self._own:
             window = self._core.TranslateCoordinates(self._display.root, window, *map(int, point)).reply().child
         return bool(window)
 

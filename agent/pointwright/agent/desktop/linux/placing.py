@@ -29,27 +29,26 @@ def read_scene(reader: Reader | None, windows: Sequence[Window], *, from_window:
 
 
 def _top_of(window: Window, tops: Sequence[Item], scene: Scene, *, from_window: bool) -> Item | None:
-    """The first window that is found also tells the scale."""
+    """The chosen window also tells the scale."""
+    box = window.body if from_window else window.whole
 
     def scale_of(top: Item) -> float:
-        return max(1, round(window.body.width / top.box.width / _SCALE_STEP) * _SCALE_STEP)
+        return max(1, round(box.width / top.box.width / _SCALE_STEP) * _SCALE_STEP)
 
     def distance(top: Item) -> float:
         scale = scale_of(top)
-        corner = (
-            0 if from_window else abs(top.box.x0 * scale - window.body.x0) + abs(top.box.y1 * scale - window.body.y1)
-        )
-        return corner + abs(top.box.width * scale - window.body.width)
+        corner = 0 if from_window else abs(top.box.x0 * scale - box.x0) + abs(top.box.y1 * scale - box.y1)
+        return corner + abs(top.box.width * scale - box.width)
 
     # Namesakes may be windows that were not chosen, so the place decides among them.
-    fitting = [each for each in tops if each.box.width > 0]
-    fitting = [each for each in fitting if each.name == window.title] or [
-        each for each in fitting if distance(each) < 64 * scale_of(each)
-    ]
-    found = min(fitting, key=distance, default=None)
-    if found and window.is_chosen:
-        scene.scale = scale_of(found)
-    return found
+    sized = [each for each in tops if each.box.width > 0]
+    fitting = [each for each in sized if each.name == window.title]
+    fitting = sorted(fitting or (each for each in sized if distance(each) < 64 * scale_of(each)), key=distance)
+    if not fitting or (window.is_main and len(fitting) > 1 and distance(fitting[0]) == distance(fitting[1])):
+        return None
+    if window.is_chosen:
+        scene.scale = scale_of(fitting[0])
+    return fitting[0]
 
 
 def _flatten(item: Item, parent: int | None, pane: int, frame: Frame, scene: Scene) -> None:

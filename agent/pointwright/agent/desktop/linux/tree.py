@@ -80,6 +80,7 @@ class Reader:
         self.partial |= bool(level)
         self._name(kept)
         self._read_values(kept)
+        self._find_ticks([each for each in kept if each.role == "cell" and not each.name])
         self._read_options([each for each in kept if each.role == "combobox"])
 
     def children_of(self, parents: Sequence[Remote]) -> list[list[Item]]:
@@ -162,6 +163,13 @@ class Reader:
                 item.value = text
             else:
                 item.name = text or ""
+
+    def _find_ticks(self, cells: Sequence[Item]) -> None:
+        """GTK calls a checkbox in a table a cell."""
+        for cell, action in zip(
+            cells, self._bus.ask(each.remote.call("Action.GetName", "i", 0) for each in cells), strict=True
+        ):
+            cell.role = "checkbox" if action == "toggle" else "cell"
 
     def _read_options(self, comboboxes: Sequence[Item]) -> None:
         for combobox in comboboxes:

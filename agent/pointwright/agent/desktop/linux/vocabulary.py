@@ -14,7 +14,7 @@ SHOWING, VISIBLE = 1 << 25, 1 << 30
 _USABLE, _READ_ONLY = 1 << 8 | 1 << 24, 1 << 43
 _BITS_OF_STATE = {
     "checked": 1 << 4 | 1 << 20, "expanded": 1 << 10, "selected": 1 << 23, "focused": 1 << 12,
-    "multiline": 1 << 17, "editable": 1 << 7, "vertical": 1 << 29,
+    "multiline": 1 << 17, "editable": 1 << 7, "vertical": 1 << 29, "default": 1 << 39,
 }  # fmt: skip
 
 

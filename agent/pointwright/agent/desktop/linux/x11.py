@@ -23,7 +23,9 @@ class Window(NamedTuple):
     pid: int
     names: tuple[str, ...]
     title: str
+    whole: Box
     body: Box  # Without the shadow that it draws around itself.
+    belongs_to: int  # For a dialog, its window.
     is_main: bool  # No dialog, menu or tooltip.
     is_modal: bool
     is_chosen: bool = False
@@ -36,7 +38,7 @@ class Display:
         self.core: Any = self.connection.core
         self._setup = self.connection.get_setup()
         self.root: int = self._setup.roots[self.connection.pref_screen].root
-        self._kept: set[int] = set()
+        self._kept: dict[int, tuple[float, float]] = {}
         self.atom = cache(lambda name: int(self.core.InternAtom(False, len(name), name).reply().atom))
 
     def close(self) -> None:
@@ -56,6 +58,15 @@ class Display:
                     found.append(self._describe(window, owner, is_managed=window in managed or not managed))
         return list(filter(None, found))
 
+    def main_windows(self, pid: int) -> set[int]:
+        """Minimized ones too."""
+        owners, found = self.owners(), {each.id for each in self.windows(pid) if each.is_main}
+        for window in self.numbers(self.root, "_NET_CLIENT_LIST"):
+            with suppress(xcffib.Error):
+                if owners.get(self.client_of(window)) == pid and not self.numbers(window, "WM_TRANSIENT_FOR"):
+                    found.add(window)
+        return found
+
     def owners(self) -> dict[int, int]:
         """The process of each client, as the server knows it. A window's own word for that is often missing."""
         everyone = res.ClientIdSpec.synthetic(0, res.ClientIdMask.LocalClientPID)
@@ -74,20 +85,37 @@ class Display:
 
     def photograph(self, panes: Sequence[Pane], bounds: Box) -> Image.Image:
         """Each window is drawn off the screen, so what lies over it is not in its picture."""
-        extension = self.connection(composite.key)
-        if new := {pane.id for pane in panes} - self._kept:
-            for window in new:
+        sizes = {pane.id: (pane.box.width, pane.box.height) for pane in panes}
+        if new := [pane for pane in panes if self._kept.get(pane.id) != sizes[pane.id]]:
+            for pane in new:
                 with suppress(xcffib.Error):
-                    extension.RedirectWindow(window, composite.Redirect.Automatic, is_checked=True).check()
-                    # It starts as a copy of the screen, with whatever was in front.
-                    self.core.ClearArea(True, window, 0, 0, 0, 0, is_checked=True).check()
-            self._kept |= new
+                    self._draw_anew(pane)
             time.sleep(_SECONDS_TO_REDRAW)
+        self._kept = sizes
         picture = Image.new("RGB", (int(bounds.width), int(bounds.height)), _BACKGROUND)
         for pane in panes:
             with suppress(xcffib.Error):
                 picture.paste(self._pixels(pane), (int(pane.box.x0 - bounds.x0), int(pane.box.y0 - bounds.y0)))
         return picture
+
+    def _draw_anew(self, pane: Pane) -> None:
+        """A window's own picture starts as a copy of the screen, with whatever was in front, so that is wiped."""
+        extension = self.connection(composite.key)
+        with suppress(xproto.AccessError):  # It is so already.
+            extension.RedirectWindow(pane.id, composite.Redirect.Automatic, is_checked=True).check()
+        if not pane.title:  # Nothing is in front of a menu.
+            return
+        pixmap, brush = self.connection.generate_id(), self.connection.generate_id()
+        extension.NameWindowPixmap(pane.id, pixmap, is_checked=True).check()
+        self.core.CreateGC(brush, pixmap, xproto.GC.Foreground, [0xFF606060])
+        self.core.PolyFillRectangle(pixmap, brush, 1, [xproto.RECTANGLE.synthetic(0, 0, 2**15 - 1, 2**15 - 1)])
+        self.core.FreeGC(brush)
+        self.core.FreePixmap(pixmap)
+        windows = [pane.id]
+        for window in windows:
+            with suppress(xcffib.Error):  # One that only takes input cannot be cleared.
+                windows += self.core.QueryTree(window).reply().children
+                self.core.ClearArea(True, window, 0, 0, 0, 0, is_checked=True).check()
 
     def _pixels(self, pane: Pane) -> Image.Image:
         pixmap, size = self.connection.generate_id(), (int(pane.box.width), int(pane.box.height))
@@ -117,9 +145,11 @@ class Display:
             return None
         names = tuple(filter(None, self._property(window, "WM_CLASS").decode(errors="replace").split("\0")))
         title = (self._property(window, "_NET_WM_NAME") or self._property(window, "WM_NAME")).decode(errors="replace")
-        is_main = not is_popup and not self.numbers(window, "WM_TRANSIENT_FOR")
+        belongs_to = next(iter(self.numbers(window, "WM_TRANSIENT_FOR")), 0)
         is_modal = self.atom("_NET_WM_STATE_MODAL") in self.numbers(window, "_NET_WM_STATE")
-        return Window(window, pid, names or (str(pid),), "" if is_popup else title, body, is_main, is_modal)
+        whole, is_main = Box.from_xywh(x, y, size.width, size.height), not (is_popup or belongs_to)
+        title = "" if is_popup else title
+        return Window(window, pid, names or (str(pid),), title, whole, body, belongs_to, is_main, is_modal)
 
     def _property(self, window: int, name: str) -> bytes:
         reply = self.core.GetProperty(False, window, self.atom(name), xproto.GetPropertyType.Any, 0, 4096).reply()
