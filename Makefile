@@ -44,4 +44,4 @@ lint: setup-dev ## Run ruff, mypy and import-linter
 	@$(BIN)/ruff check && $(BIN)/ruff format --check && $(BIN)/mypy && $(BIN)/lint-imports
 
 pins: setup-dev ## Write constraints.txt again from pyproject.toml
-	@$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 --no-annotate --no-header -o constraints.txt
+	@$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.14 --upgrade --no-annotate --no-header -o constraints.txt

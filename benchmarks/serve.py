@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 from reporting import write_report
 from serve_overhead import overhead_ms
@@ -29,7 +28,6 @@ from pointwright.progress import progress
 SEED = 5150
 QUESTIONS = 8
 _SHARE_THAT_ROUNDING_MOVES = 0.1  # Beyond a near tie. In fp32 the tests find the two sides equal.
-_Result = TypeVar("_Result")
 
 
 def fresh_screens(folder: Path, count: int, scale: int) -> list[Screen]:
@@ -76,7 +74,7 @@ class Race:
     def ratio(self, theirs: str, ours: str) -> float:
         return sum(self.seconds[theirs]) / sum(self.seconds[ours])
 
-    def _timed(self, name: str, work: Callable[[], _Result]) -> _Result:
+    def _timed[Result](self, name: str, work: Callable[[], Result]) -> Result:
         started = time.perf_counter()
         result = work()
         self.seconds[name].append(time.perf_counter() - started)

@@ -11,7 +11,8 @@ if [ ! -x "$UV" ]; then
     python3 -m pip install --quiet --target .tools uv >&2 ||
         fail "uv is missing, and pip could not bring it. Run: curl -LsSf https://astral.sh/uv/install.sh | sh"
 fi
-[ -x .venv/bin/python ] || "$UV" venv --quiet --python '>=3.11,<3.15' .venv
+# uv takes the version from .python-version, and fetches it if it is missing. vLLM and its torch have no 3.15 build.
+.venv/bin/python -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' 2>/dev/null || "$UV" venv --quiet --clear .venv
 
 # Asked on every call and before torch's gigabytes, so that a broken driver stops here.
 extras=$(PYTHONPATH=core .venv/bin/python scripts/extras.py)

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,14 +11,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pointwright.errors import PointwrightError
 from pointwright.files import read_text
 
-Model = TypeVar("Model", bound=BaseModel)
-
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def validate(schema: type[Model], value: object, where: str) -> Model:
+def validate[Model: BaseModel](schema: type[Model], value: object, where: str) -> Model:
     try:
         return schema.model_validate(value)
     except ValidationError as error:
@@ -44,7 +42,7 @@ def describe_problem(problem: Mapping[str, Any], schema: type[BaseModel] | None 
     )
 
 
-def load_settings(schema: type[Model], path: Path, overrides: Sequence[str] = ()) -> Model:
+def load_settings[Model: BaseModel](schema: type[Model], path: Path, overrides: Sequence[str] = ()) -> Model:
     values = _parse_yaml(read_text(path), str(path))
     if not isinstance(values, dict):
         raise PointwrightError(f"{path} holds no `key: value` lines. Start from a file in configs/.")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +20,6 @@ from pointwright.errors import PointwrightError, first_line
 from pointwright.files import check_format_version, staged
 
 _SHARD_NAME = re.compile(r"(?P<series>.+)-\d{5,}-of-(?P<count>\d{5,})\.parquet")
-_Item = TypeVar("_Item")
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 
@@ -72,8 +71,8 @@ def shards_in(folder: Path, series: str = "[!.]") -> list[Path]:
     return sorted(folder.glob(f"{series}*.parquet"))
 
 
-def write_series(
-    folder: Path, series: str, items: Iterable[_Item], per_shard: int, write: Callable[[Path, list[_Item], bool], None]
+def write_series[Item](
+    folder: Path, series: str, items: Iterable[Item], per_shard: int, write: Callable[[Path, list[Item], bool], None]
 ) -> None:
     """For an unknown number of items. No shard shows until all are written. `write` is told which is the last."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -90,11 +89,11 @@ def write_series(
             draft.replace(shard_path(folder, index, len(drafts), series))
 
 
-class Shards(Generic[_Item]):
+class Shards[Item]:
     """Random access to the rows of a folder. Only the shards' headers stay in memory."""
 
     def __init__(
-        self, folder: Path, layout: Layout, parse: Callable[[dict[str, Any]], _Item], series: str = "[!.]"
+        self, folder: Path, layout: Layout, parse: Callable[[dict[str, Any]], Item], series: str = "[!.]"
     ) -> None:
         self.folder, self._layout, self._parse = folder, layout, parse
         self._shards = shards_in(folder, series)
@@ -116,15 +115,15 @@ class Shards(Generic[_Item]):
                 if file.metadata.num_rows:
                     yield file.read(columns, use_threads=False)
 
-    def labels(self) -> Iterator[_Item]:
+    def labels(self) -> Iterator[Item]:
         """Every row in order, with its images left unread."""
         for table in self.tables([name for name in self._layout.schema.names if name not in self._layout.hub_features]):
             yield from map(self._parse, table.to_pylist())
 
-    def __iter__(self) -> Iterator[_Item]:
+    def __iter__(self) -> Iterator[Item]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: int) -> _Item:
+    def __getitem__(self, index: int) -> Item:
         index = range(len(self))[index]
         shard = bisect.bisect_right(self._starts, index) - 1
         group, place = divmod(index - self._starts[shard], self._layout.rows_per_group)

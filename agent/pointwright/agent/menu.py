@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -18,7 +18,6 @@ _TARGET_KEYS = ("ref", "point", "element_desc")
 _LEFT_OUT = ("title", "description", "default", "$defs", "minLength", "maxLength")
 _LONGEST_REASON = 200
 _FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
-_Aimed = TypeVar("_Aimed", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def short_ref(ref: str) -> str:
     return ref.rpartition(":")[2]
 
 
-def _with_refs(action: _Aimed, change: Callable[[str], str]) -> _Aimed:
+def _with_refs[Aimed: BaseModel](action: Aimed, change: Callable[[str], str]) -> Aimed:
     update: dict[str, Any] = {"to": _with_refs(action.to, change)} if isinstance(action, actions.Drag) else {}
     if isinstance(action, actions.Target) and action.ref:
         update["ref"] = change(action.ref)

@@ -5,14 +5,12 @@ import re
 import string
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 from pointwright.agent.outcome import Refusal
 
 _REF = re.compile(r"@(s[a-z0-9]{4}):e([1-9][0-9]*)")
 _SNAPSHOTS_KEPT = 8
 _ids = random.SystemRandom()
-_Place = TypeVar("_Place")
 
 
 def new_snapshot_id() -> str:
@@ -23,16 +21,16 @@ def ref_of(snapshot: str, index: int) -> str:
     return f"@{snapshot}:e{index + 1}"
 
 
-class Snapshots(Generic[_Place]):
+class Snapshots[Place]:
     def __init__(self) -> None:
-        self._places: OrderedDict[str, Sequence[_Place]] = OrderedDict()
+        self._places: OrderedDict[str, Sequence[Place]] = OrderedDict()
 
-    def remember(self, snapshot: str, places: Sequence[_Place]) -> None:
+    def remember(self, snapshot: str, places: Sequence[Place]) -> None:
         self._places[snapshot] = places
         if len(self._places) > _SNAPSHOTS_KEPT:
             self._places.popitem(last=False)
 
-    def look_up(self, ref: str) -> tuple[str, _Place]:
+    def look_up(self, ref: str) -> tuple[str, Place]:
         """Its snapshot's id, and what the surface noted of it then."""
         match = _REF.fullmatch(ref)
         if match is None:

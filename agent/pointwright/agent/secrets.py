@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 from pointwright.agent.outcome import Refusal
@@ -12,7 +12,6 @@ from pointwright.agent.urls import any_url, origin_of
 
 PLACEHOLDER = re.compile(r"\{\{secret:([\w.-]+)\}\}")
 _SHORTEST_HIDDEN = 3  # Hiding every "a" on a page would show the secret rather than keep it.
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class Secrets:
     def shown_in(self, text: str) -> list[str]:
         return [secret.value for name in self._found(text) if (secret := self._known[name])]
 
-    def hide(self, value: _Value) -> _Value:
+    def hide[Value](self, value: Value) -> Value:
         """In text, or anywhere in lists and dicts of it."""
         hidden: Any = value
         if self._pattern and isinstance(value, str):
@@ -82,7 +81,7 @@ class Secrets:
             hidden = [self.hide(each) for each in value]
         elif self._pattern and isinstance(value, dict):
             hidden = {key: self.hide(each) for key, each in value.items()}
-        result: _Value = hidden
+        result: Value = hidden
         return result
 
     def _found(self, text: str) -> set[str]:

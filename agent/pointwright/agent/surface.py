@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pointwright.actions import Action, Drag, Expect, OnPage, Target, Wait, parse_action
 from pointwright.agent.observation import Control, Observation
@@ -12,7 +12,6 @@ from pointwright.errors import PointwrightError
 from pointwright.grounding import Grounder
 
 _SECONDS_FOR_EXPECTED = 3
-_Target = TypeVar("_Target", bound=Target)
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,7 @@ def _grounded(action: Action, look: Callable[[], Observation], grounder: Grounde
         raise Refusal("BAD_ACTION", "The element_desc is blank. Describe the target.")
     answers = dict(zip(wanted, grounder.locate_all(look().png, wanted), strict=True))
 
-    def placed(target: _Target) -> _Target:
+    def placed[Each: Target](target: Each) -> Each:
         answer = answers.get(target.element_desc or "") if target.ref is None else None
         if answer and not answer.found:
             raise Refusal(

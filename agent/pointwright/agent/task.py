@@ -1,6 +1,7 @@
 """A task file: a goal, where to start, the browser or application to open, and the agent's settings and rules."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -9,11 +10,12 @@ from pydantic import PositiveFloat, RootModel, model_validator
 from pointwright.agent.screens import Theme, Viewport
 from pointwright.agent.secrets import Secret
 from pointwright.agent.settings import AgentSettings
+from pointwright.agent.surface import Surface
 from pointwright.config import Settings, load_words, validate
 from pointwright.errors import PointwrightError
 
 if TYPE_CHECKING:
-    from pointwright.agent import Browser, Desktop
+    from pointwright.agent import Browser
 
 
 class _AliasTable(RootModel[dict[str, str | list[str]]]):
@@ -67,7 +69,7 @@ class Task(BrowserSettings, AgentSettings):
             raise ValueError("`input` and `private_display` are for an application. Give `app` in place of `url`")
         return self
 
-    def open_surface(self) -> "Browser | Desktop":
+    def open_surface(self) -> AbstractContextManager[Surface]:
         if not self.app:
             return self.open(self.url or "about:blank")
         from pointwright.agent import Desktop

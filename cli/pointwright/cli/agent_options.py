@@ -90,9 +90,7 @@ class Models:
         return nullcontext(Grounder.connect(self.endpoint, **asked))
 
 
-def task_from(
-    file: Path | None, secrets: list[str] | None, rules: dict[str, list[str] | None], **options: Any
-) -> "Task":
+def task_from(file: Path | None, secrets: list[str] | None, rules: dict[str, list[str] | None], **options: Any) -> Task:
     """Rules and secrets add to the file's, and other options replace its values."""
     from pointwright.agent.rules import Rule
     from pointwright.agent.task import Task

@@ -50,9 +50,9 @@ def synth(
     if app:
         from pointwright.data.harvest.desktop import record_desktop
 
-        unused = {"viewport": viewport, "scale": scale, "theme": theme, "pages": pages, "mask": mask, "allow": allow}
-        unused |= {"split": split, "family": family, "language": language, "from": source}
-        _refuse("has no effect on --app", shard=part.of > 1, **unused)
+        of_pages = {"viewport": viewport, "scale": scale, "theme": theme, "pages": pages, "mask": mask, "from": source}
+        _refuse("has no effect on --app", shard=part.of > 1, split=split, family=family, language=language)
+        _refuse("has no effect on --app", allow=allow, **of_pages)
         dataset = record_desktop(out, app, seed, screens)
     elif source is None:
         from pointwright.data.synth import synthesize

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import TypeVar
 
 import torch
 from transformers import GradientCheckpointingLayer
@@ -25,7 +24,6 @@ _MOST_TOKENS_AFTER_STANDING = 2048  # So does the mask for what follows a kept s
 _STANDINGS_KEPT = 2
 _SECONDS_BETWEEN_CHECKS = 0.1
 _this_thread = threading.local()
-_Result = TypeVar("_Result")
 
 
 class EmbeddedEngine:
@@ -54,11 +52,11 @@ class EmbeddedEngine:
     def check(self) -> None:
         """It lives as long as this process does."""
 
-    def _in_turn(self, work: Callable[[], _Result], caller: Caller) -> _Result:
+    def _in_turn[Result](self, work: Callable[[], Result], caller: Caller) -> Result:
         """Whatever ends the wait, a hang-up or Ctrl-C, also ends the work at the next layer."""
         waiter = Caller()
 
-        def begin() -> _Result:
+        def begin() -> Result:
             _this_thread.waiter = waiter
             caller.check()
             return work()

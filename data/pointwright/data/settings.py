@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import product
 from random import Random
-from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -26,8 +26,7 @@ def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
-_Item = TypeVar("_Item")
-OneOrMore = Annotated[tuple[_Item, ...], BeforeValidator(_as_list)]
+type OneOrMore[Item] = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
 
 # Viewport and scale of real screens. Phones and tablets come first.
 _DEVICES = (

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 from PIL.Image import Image
 
@@ -23,7 +22,6 @@ _PICTURE_SIDE = 1400
 _OVERVIEW_SIDE = 720
 _CLOSE_UP_SIDE = 360
 _CLOSE_UP_LEAST = Size(180, 120)  # Pixels of the screenshot.
-_Each = TypeVar("_Each")
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ def sample_of_misses(benchmark: Benchmark, answers: Predictions) -> list[Miss]:
     return misses
 
 
-def _evenly(things: Sequence[_Each], most: int) -> list[_Each]:
+def _evenly[Each](things: Sequence[Each], most: int) -> list[Each]:
     count = min(most, len(things))
     return [things[place * len(things) // count] for place in range(count)]
 

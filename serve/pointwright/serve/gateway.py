@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from threading import Event
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.security import HTTPBearer
@@ -30,7 +30,6 @@ from pointwright.serve.pages import add_pages
 from pointwright.serve.stops import reply_until
 from pointwright.serve.work_queue import WorkQueue
 
-Result = TypeVar("Result")
 _OF_WORK = (408, 413, 422, 429, 503)  # How a request for the engine can fail.
 _INSPECTORS = 4  # Threads. One may have to decode an image to see whether it is whole.
 
@@ -76,7 +75,7 @@ def create_gateway(
         key = [Depends(HTTPBearer(auto_error=False))] if access.api_key else []
         return {"responses": success | documented(*failures, *([401] if key else [])), "dependencies": key}
 
-    async def inspected(inspect: Callable[[], Result]) -> Result:
+    async def inspected[Result](inspect: Callable[[], Result]) -> Result:
         return await asyncio.get_running_loop().run_in_executor(inspectors, inspect)
 
     @app.post("/v1/ground", **route(*_OF_WORK))

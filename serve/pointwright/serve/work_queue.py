@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
-from typing import TypeVar
 
 from pointwright.errors import Cancelled
 from pointwright.http_guards import Receive
@@ -16,7 +15,6 @@ from pointwright.serve.intake import busy
 from pointwright.serve.limits import Limits
 from pointwright.serve.metrics import Metrics
 
-Result = TypeVar("Result")
 _LONGEST_ADVICE = 60  # Seconds. OpenAI's client disregards a Retry-After that is much longer.
 
 
@@ -38,7 +36,7 @@ class WorkQueue:
         metrics.waiting.set_function(self._waiting.__len__)
         metrics.running.set_function(self._running.__len__)
 
-    async def run(self, work: Callable[[Event], Result], pixels: int, receive: Receive) -> Result:
+    async def run[Result](self, work: Callable[[Event], Result], pixels: int, receive: Receive) -> Result:
         """`work` decodes up to `pixels` at a time, and gets an event that is set when its client is gone."""
         loop, gone = asyncio.get_running_loop(), Event()
         ticket, hang_up = _Ticket(pixels, loop.create_future()), loop.create_task(_watch(receive, gone))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from accelerate import PartialState
@@ -17,7 +16,6 @@ from pointwright.vlm.device import pick_device
 
 _PATIENCE = timedelta(days=1)  # The others wait while the first process makes the data.
 LAUNCHER_KEYS = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_", "TORCHELASTIC_")
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -33,13 +31,13 @@ class Crew:
         total: Tensor = reduce(tensor, "sum") if self.size > 1 else tensor
         return total
 
-    def leaders(self, value: _Value) -> _Value:
+    def leaders[Value](self, value: Value) -> Value:
         """The first process's `value`, in every process."""
-        shared: _Value = broadcast_object_list([value])[0] if self.size > 1 else value
+        shared: Value = broadcast_object_list([value])[0] if self.size > 1 else value
         return shared
 
-    def gathered(self, values: list[_Value]) -> list[_Value]:
-        everyones: list[_Value] = gather_object(values) if self.size > 1 else values
+    def gathered[Value](self, values: list[Value]) -> list[Value]:
+        everyones: list[Value] = gather_object(values) if self.size > 1 else values
         return everyones
 
     def set_patience(self, *, long: bool) -> None:

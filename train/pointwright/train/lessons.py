@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 from pointwright.dialects import Dialect
 from pointwright.examples import Screen, Target
@@ -14,8 +14,6 @@ from pointwright.train.survey import is_teachable
 from pointwright.vlm.network import Network, Tree
 from pointwright.vlm.rows import Prefix
 from pointwright.vlm.tokens import Prompts, Tokenizer
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Lesson:
         return self.only([*range(len(self.boxes))] * times)
 
     def only(self, targets: Sequence[int]) -> Self:
-        def pick(values: list[_Value]) -> list[_Value]:
+        def pick[Value](values: list[Value]) -> list[Value]:
             return [values[target] for target in targets]
 
         return replace(self, branches=pick(self.branches), replies=pick(self.replies), boxes=pick(self.boxes))
@@ -68,9 +66,6 @@ class Packable(Protocol):
     def tokens(self) -> int: ...
 
     def pieces(self, token_budget: float) -> Iterator[Self]: ...
-
-
-_Packable = TypeVar("_Packable", bound=Packable)
 
 
 def runs_within(lengths: Sequence[int], room: float) -> Iterator[slice]:
@@ -103,8 +98,8 @@ def prepare_lesson(
     return Lesson(prompts, prompts.branches, replies, [target.box for target in targets], size)
 
 
-def pack(lessons: Iterable[_Packable], token_budget: float) -> Iterator[list[_Packable]]:
-    batch: list[_Packable] = []
+def pack[Each: Packable](lessons: Iterable[Each], token_budget: float) -> Iterator[list[Each]]:
+    batch: list[Each] = []
     for piece in (piece for lesson in lessons for piece in lesson.pieces(token_budget)):
         if batch and sum(each.tokens for each in batch) + piece.tokens > token_budget:
             yield batch

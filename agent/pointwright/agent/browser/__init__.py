@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from anyio.from_thread import start_blocking_portal
 
@@ -19,8 +19,6 @@ from pointwright.agent.surface import Aim, Gate, act_unbound
 from pointwright.agent.urls import any_url
 from pointwright.geometry import Size
 from pointwright.grounding import Grounder
-
-_Result = TypeVar("_Result")
 
 
 class Browser:
@@ -102,7 +100,7 @@ class Browser:
     def renew_session(self) -> None:
         self._run(self._window.renew_session)
 
-    def _run(self, work: Callable[..., Awaitable[_Result]], *arguments: object) -> _Result:
+    def _run[Result](self, work: Callable[..., Awaitable[Result]], *arguments: object) -> Result:
         if self._closed:
             raise SurfaceLost("The browser is closed. Open another.")
         result = self._portal.start_task_soon(work, *arguments)

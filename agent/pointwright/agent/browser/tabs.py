@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from playwright.async_api import BrowserContext, Dialog, Error, Page
 
@@ -11,8 +11,6 @@ from pointwright.agent.browser.traffic import Traffic
 from pointwright.agent.chromium import Camera
 from pointwright.agent.outcome import SurfaceLost
 from pointwright.agent.screens import Screen
-
-_Result = TypeVar("_Result")
 
 
 class Stuck(Exception):
@@ -50,14 +48,14 @@ class Tabs:
         self.dialog = dialog
         (self._interrupted.set if dialog or self._lost else self._interrupted.clear)()
 
-    def in_background(self, work: Awaitable[_Result]) -> "asyncio.Future[_Result]":
+    def in_background[Result](self, work: Awaitable[Result]) -> asyncio.Future[Result]:
         task = asyncio.ensure_future(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         task.add_done_callback(lambda _: task.cancelled() or task.exception())  # Or asyncio would print it.
         return task
 
-    async def unless_stuck(self, work: Coroutine[Any, Any, _Result], seconds: float) -> _Result:
+    async def unless_stuck[Result](self, work: Coroutine[Any, Any, Result], seconds: float) -> Result:
         task, interrupted = self.in_background(work), self.in_background(self._interrupted.wait())
         try:
             either: list[asyncio.Future[Any]] = [task, interrupted]

@@ -35,8 +35,8 @@ def perform(devices: Devices, scene: Scene, action: actions.Action, pins: list[P
         case actions.Drag():
             _drag(devices, *spots)
         case actions.Scroll():
-            across, down = (sign * max(1, round(action.screens * _NOTCHES_A_SCREEN)) for sign in action.signs)
-            devices.turn_wheel(spots[0], across, down)
+            across, along = (sign * max(1, round(action.screens * _NOTCHES_A_SCREEN)) for sign in action.signs)
+            devices.turn_wheel(spots[0], across, along)
         case actions.Press():
             devices.press(keys_of(action.key))
         case actions.Type():

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Literal
 
 import xa11y
 from PIL import Image
@@ -41,7 +41,6 @@ _METHODS = {
 _PASSWORD = re.compile(r"passw|secure|kennwort|mot de passe|contraseña|пароль|\bpin\b", re.IGNORECASE)
 _MOST_NODES, _STEPS_A_SCREEN = 3000, 10
 _SECONDS_TO_COME_FORWARD = 0.3
-_Result = TypeVar("_Result")
 
 
 class PortableApplication:
@@ -50,7 +49,9 @@ class PortableApplication:
         self._elements: dict[Hashable, xa11y.Element] = {}
         chosen, (self._app, window) = self._call(lambda: the_window(name, _open_windows()))
         self.name = chosen.names[0]
-        self._others = {_key(each) for each in self._call(self._app.windows) if not each.modal} - {_key(window)}
+        self._others = {_key(each) for each in self._call(lambda: _windows_of(self._app)) if not each.modal} - {
+            _key(window)
+        }
         self.devices: Devices = _Devices(self)
         if needs_tree and not any(node.role in CONTROLS for node in self.look().nodes):
             raise PointwrightError(
@@ -101,7 +102,7 @@ class PortableApplication:
             self._call(bar.increment if screens > 0 else bar.decrement)
 
     def _windows(self) -> list[xa11y.Element]:
-        windows = [each for each in self._app.windows() if each.bounds and not each.minimized]
+        windows = [each for each in _windows_of(self._app) if each.bounds and not each.minimized]
         if not (windows := [each for each in windows if _key(each) not in self._others]):
             raise SurfaceLost("The application's window was closed or hidden.")
         return sorted(windows, key=lambda each: (each.modal, each.active))
@@ -126,9 +127,9 @@ class PortableApplication:
         self._elements = elements
         return scene
 
-    def _call(self, work: Callable[[], _Result]) -> _Result:
+    def _call[Result](self, work: Callable[[], Result]) -> Result:
         """xa11y waits for ever on an application that hangs, so it gets a thread that can be left behind."""
-        result = Future[_Result]()
+        result = Future[Result]()
 
         def run() -> None:
             try:
@@ -179,11 +180,15 @@ class _Devices:
         xa11y.input_sim().type_text(text)
 
 
+def _windows_of(app: xa11y.App) -> list[xa11y.Element]:
+    return app.windows()  # Its stub's `list` is the method of that name.
+
+
 def _open_windows() -> list[tuple[Candidate, tuple[xa11y.App, xa11y.Element]]]:
     return [
         (Candidate([app.name], window.name or "", f"{app.pid}.{place}"), (app, window))
         for app in xa11y.App.list()
-        for place, window in enumerate(app.windows(), 1)
+        for place, window in enumerate(_windows_of(app), 1)
         if not window.modal
     ]
 

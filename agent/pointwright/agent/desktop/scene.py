@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol
 
 from PIL.Image import Image
 
@@ -16,7 +16,6 @@ CHOSEN = ("tab", "option", "cell", "treeitem")
 CONTROLS = (*TAKES_TEXT, *CHOSEN, "button", "checkbox", "radio", "switch", "link", "menuitem", "slider", "columnheader")
 Verb = Literal["press", "open", "context menu", "choose", "focus", "dismiss"]
 _WINDOWS_LISTED = 12
-_Handle = TypeVar("_Handle")
 
 
 class Unresponsive(Exception):
@@ -60,9 +59,10 @@ class Scene:
 
     def ancestors(self, node: Node) -> list[Node]:
         """The nearest first."""
-        found = []
-        while node.parent is not None:
-            found.append(node := self.nodes[node.parent])
+        found, place = [], node.parent
+        while place is not None:
+            found.append(self.nodes[place])
+            place = found[-1].parent
         return found
 
 
@@ -114,7 +114,7 @@ class Candidate(NamedTuple):
         return f'{self.names[0]} "{self.title}" ({self.number})'
 
 
-def the_window(wanted: str, windows: Sequence[tuple[Candidate, _Handle]]) -> tuple[Candidate, _Handle]:
+def the_window[Handle](wanted: str, windows: Sequence[tuple[Candidate, Handle]]) -> tuple[Candidate, Handle]:
     """Only whole names match, since a terminal's title may well hold the name of an application that does not run."""
     found = [
         (each, handle)

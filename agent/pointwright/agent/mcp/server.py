@@ -75,8 +75,8 @@ def serve(
 
 
 async def _over_stdio(server: Server[Any]) -> None:
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 async def _over_http(server: Server[Any], listener: socket.socket, access: Access) -> None:

@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from pointwright.agent import Agent, Browser
@@ -31,7 +31,6 @@ _EPISODES_A_SHARD = 25
 _MOST_WORKERS = 12
 # Weighing a price is one step in fifteen, and the hardest. All but whole runs end once a flight is chosen.
 _COURSES = {"whole": 56, "from the search": 18, "from the results": 22, "from wrong results": 4}
-_Choice = TypeVar("_Choice")
 
 
 def demonstrate(folder: Path, episodes: int, settings: DemonstrationSettings, split: str) -> Episodes:
@@ -124,7 +123,7 @@ class _Director:
         return mistake or move
 
 
-def _draw(weights: Mapping[_Choice, float], rng: Random) -> _Choice:
+def _draw[Choice](weights: Mapping[Choice, float], rng: Random) -> Choice:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from pointwright.data.imports.labels import Entry, Label, Numbers, Record, Units
 from pointwright.data.imports.records import check_record
@@ -40,9 +39,6 @@ class _File(Record):
     annotations: list[_Annotation]
 
 
-_Item = TypeVar("_Item", bound=_Listed)
-
-
 def image_folders(file: Path) -> list[Path]:
     """COCO's own layout puts the images of annotations/instances_val2017.json in val2017/."""
     split, root = file.stem.rpartition("_")[2], file.resolve().parent.parent
@@ -68,15 +64,15 @@ def read(file: Path, tally: Tally) -> Iterator[Entry]:
     tally.skipped_pages.update("no boxes" for _ in images.keys() - annotated)
 
 
-def _by_id(items: Sequence[_Item], section: str, file: Path) -> dict[str, _Item]:
-    found: dict[str, _Item] = {}
+def _by_id[Item: _Listed](items: Sequence[Item], section: str, file: Path) -> dict[str, Item]:
+    found: dict[str, Item] = {}
     for item in items:
         if found.setdefault(item.id, item) != item:
             raise PointwrightError(f"{file.name}: two `{section}` have the id {item.id}. Give each its own.")
     return found
 
 
-def _look_up(items: Mapping[str, _Item], key: str, section: str, where: str) -> _Item:
+def _look_up[Item: _Listed](items: Mapping[str, Item], key: str, section: str, where: str) -> Item:
     if key not in items:
         raise PointwrightError(f"{where}: `{section}` has no id {key}. Add it, or remove the annotation.")
     return items[key]

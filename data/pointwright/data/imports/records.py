@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pointwright.config import Model, validate
+from pydantic import BaseModel
+
+from pointwright.config import validate
 from pointwright.errors import PointwrightError
 from pointwright.files import parse_json, read_text
 
@@ -23,13 +25,13 @@ def find_files(path: Path, *patterns: str) -> list[Path]:
     raise PointwrightError(f"There is no {patterns[0]} in {path}. Name the annotation file, or its folder.")
 
 
-def read_records(file: Path, schema: type[Model]) -> Iterator[tuple[str, Model]]:
+def read_records[Model: BaseModel](file: Path, schema: type[Model]) -> Iterator[tuple[str, Model]]:
     """Each record, with the words that name it in a message."""
     for where, value in _values(file):
         yield where, check_record(schema, value, where)
 
 
-def check_record(schema: type[Model], value: object, where: str) -> Model:
+def check_record[Model: BaseModel](schema: type[Model], value: object, where: str) -> Model:
     if not isinstance(value, dict):
         raise PointwrightError(f"{where} is not a JSON object. Check that the file is in the format that you named.")
     return validate(schema, value, where)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import TypeVar
 
 from markupsafe import Markup
 
@@ -10,8 +9,6 @@ from pointwright.data.mock.icons import glyph
 from pointwright.data.mock.lexicon import concepts
 from pointwright.data.mock.theme import PHONE_BELOW, Theme
 from pointwright.geometry import Size
-
-T = TypeVar("T")
 
 
 class Scene:
@@ -38,10 +35,10 @@ class Scene:
     def between(self, low: int, high: int) -> int:
         return self._rng.randint(low, max(low, high))
 
-    def pick(self, *options: T) -> T:
+    def pick[T](self, *options: T) -> T:
         return self._rng.choice(options)
 
-    def sample(self, options: Sequence[T], count: int) -> list[T]:
+    def sample[T](self, options: Sequence[T], count: int) -> list[T]:
         return self._rng.sample(options, min(count, len(options)))
 
     def some(self, ids: str, low: int, high: int = 0) -> list[str]:

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, field_validator
 
 from pointwright.agent import Browser, Refusal
-from pointwright.agent.loop import MAX_GOAL_LENGTH
 from pointwright.agent.rules import Rules
+from pointwright.agent.settings import MAX_GOAL_LENGTH
 from pointwright.agent.steps import Result
 from pointwright.agent.task import BrowserSettings
 from pointwright.agent.urls import any_url

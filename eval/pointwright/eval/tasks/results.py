@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -11,8 +11,6 @@ from pointwright.eval.tasks.records import Attempt, Suite, Variant
 from pointwright.eval.tasks.store import Player, Source
 from pointwright.models import Identity
 from pointwright.scoring import Paired, Score, wilson
-
-_Key = TypeVar("_Key")
 
 
 class Cost(BaseModel):
@@ -118,7 +116,7 @@ def _outcomes(attempts: Sequence[Attempt]) -> list[bool]:
     return [each.passed for each in attempts]
 
 
-def _grouped(attempts: Sequence[Attempt], key: Callable[[Attempt], _Key]) -> dict[_Key, list[Attempt]]:
+def _grouped[Key](attempts: Sequence[Attempt], key: Callable[[Attempt], Key]) -> dict[Key, list[Attempt]]:
     groups = defaultdict(list)
     for each in attempts:
         groups[key(each)].append(each)

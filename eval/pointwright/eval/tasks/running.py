@@ -38,7 +38,7 @@ def run_cases(suite: Suite, variant: Variant, models: Models, store: Store, jobs
     return [attempts[case.name, case.seed] for case in suite.cases]
 
 
-def _each(run: Callable[[Case, Event], Attempt], cases: Sequence[Case], jobs: int) -> Generator[Attempt, None, None]:
+def _each(run: Callable[[Case, Event], Attempt], cases: Sequence[Case], jobs: int) -> Generator[Attempt]:
     stop = Event()
     if jobs == 1:  # On this thread, Ctrl-C does not have to wait for the model's reply.
         yield from (run(case, stop) for case in cases)

@@ -31,7 +31,7 @@ def attach(name: str, screen: Screen | None, timeout: float, *, needs_tree: bool
     with ExitStack() as stack:
         private = stack.enter_context(PrivateDisplay(screen)) if screen else None
         display = stack.enter_context(closing(Display(private.name, private.cookie) if private else _users_display()))
-        session = Bus(stack.enter_context(start_blocking_portal()), private and private.bus_address, timeout)
+        session = Bus(stack.enter_context(start_blocking_portal()), private.bus_address if private else None, timeout)
         stack.callback(session.close)
         bus = _accessibility_bus(session)
         if bus:

@@ -83,7 +83,7 @@ class Bus:
 
 async def _until_lost(connection: MessageBus) -> None:
     with suppress(OSError, EOFError):
-        await connection.wait_for_disconnect()
+        await connection.wait_for_disconnect()  # type: ignore[no-untyped-call]
 
 
 async def _pipelined(connection: MessageBus, lost: asyncio.Task[None], messages: list[Message]) -> list[Any]:

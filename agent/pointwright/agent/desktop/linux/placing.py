@@ -23,8 +23,8 @@ def read_scene(reader: Reader | None, windows: Sequence[Window], *, from_window:
     reader.fill([top for _, top in pairs])
     scene.partial = reader.partial
     for place, top in pairs:
-        origin = windows[place].body[:2] if from_window else (0, 0)
-        _flatten(top, None, place, Frame(Box.from_xywh(*origin, scene.scale, scene.scale), Size(1, 1)), scene)
+        x, y = windows[place].body[:2] if from_window else (0, 0)
+        _flatten(top, None, place, Frame(Box.from_xywh(x, y, scene.scale, scene.scale), Size(1, 1)), scene)
     return scene
 
 
