@@ -78,10 +78,14 @@ def test_each_task_runs_under_its_own_rules(written, site, number):
     assert [path for method, path, _ in site.log if method == "POST"] == list(POSTS.values())[number : number + 1]
 
 
-@pytest.mark.parametrize(("number", "base"), enumerate(["tiny_smol", "tiny_owl", "tiny_qwen"]))
+@pytest.mark.parametrize(("number", "base"), [(0, "tiny_smol"), (1, "tiny_owl"), (2, "tiny_qwen")])
 def test_each_recipe_trains(written, screens, request, number, base):
     shutil.copytree(screens.folder, "runs/editor")
     toy = [f"model.base={request.getfixturevalue(base)}", "model.max_pixels=262144", "train.epochs=1", "data.screens=1"]
     toy += ["data.validation_screens=0", "data.heldout_screens=1", "data.viewport=512x384", "data.targets_per_screen=2"]
-    done = train_recipe(str(written(RECIPES[number])), [*toy, "eval.benchmarks=[heldout]"], Path("run"))
+    done = train_recipe(
+        str(written(RECIPES[number])),
+        [*toy, "data.scale=1", "data.theme=light", "eval.benchmarks=[heldout]"],
+        Path("run"),
+    )
     assert resolve_model(done.model).manifest

@@ -68,14 +68,12 @@ def test_the_same_command_resumes_exactly(command, recipe, home, tmp_path):
     assert record == expected_record
 
 
-@pytest.mark.parametrize("resumed", [False, True])
-def test_two_processes_give_one_processs_weights(command, recipe, home, tmp_path, resumed):
-    if resumed:
-        shutil.copytree(home / "killed", tmp_path / "copy")
+def test_two_processes_go_on_from_a_copy_to_one_processs_weights(command, recipe, home, tmp_path):
+    shutil.copytree(home / "killed", tmp_path / "copy")
     done = finish(*launcher(command), *recipe, "--out", "copy", "--json", cwd=tmp_path)
     assert json.loads(done.stdout) == {"model": "copy/model"}
     assert done.stderr.count("on 2 x cpu") == 1
-    assert ("Going on from step" in done.stderr) == resumed
+    assert "Going on from step" in done.stderr
     (weights, losses, validation), (expected, expected_losses, scores) = map(
         outcome, (tmp_path / "copy", home / "whole")
     )

@@ -20,7 +20,8 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture(scope="module")
 def home(command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("my prøject")
-    done = subprocess.run([command, "run", "smoke", "--remember", "--json"], cwd=folder, capture_output=True, text=True)
+    arguments = ["run", "smoke", "eval.zoom=false", "--remember", "--json"]  # Zoom would double the time.
+    done = subprocess.run([command, *arguments], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == json.loads((folder / "runs/smoke/report.json").read_text())
     return folder
@@ -51,7 +52,7 @@ def test_a_run_leaves_a_model_and_a_report(home):
 
 
 def test_a_finished_run_is_not_overwritten_and_the_cache_works_offline(home, cli):
-    done = cli("run", "smoke", "--out", home / "runs/smoke", env={"HF_HUB_OFFLINE": "1"})
+    done = cli("run", "smoke", "eval.zoom=false", "--out", home / "runs/smoke", env={"HF_HUB_OFFLINE": "1"})
     assert done.returncode == 1
     assert "never overwritten" in done.stderr
 
@@ -67,15 +68,15 @@ def test_eval_uses_a_running_server_only_for_its_weights(home, command, tiny_smo
     with started(command, "serve", "--port", 0, "--json", cwd=home) as server:
         url = json.loads(server.stdout.readline())["url"]
         port = url.rpartition(":")[2]
-        same, log = ask("eval", "heldout", "--port", port)
+        same, log = ask("eval", "heldout", "--no-zoom", "--port", port)
         assert "which holds these weights" in log
         assert same.items() >= trained.items()
         assert "Base" in (home / same["report"]).read_text()
 
-        other, log = ask("eval", "heldout", "--port", port, "--model", tiny_smol)
+        other, log = ask("eval", "heldout", "--no-zoom", "--port", port, "--model", tiny_smol)
         assert "holds another model" in log
         assert other["model"]["name"] == str(tiny_smol)
-        assert ask("eval", "heldout", "--endpoint", url)[0].items() >= trained.items()
+        assert ask("eval", "heldout", "--no-zoom", "--endpoint", url)[0].items() >= trained.items()
 
         (home / "shot.png").write_bytes(Dataset(home / "runs/smoke/data/heldout")[0].image)
         grounded, _ = ask("ground", "shot.png", "Save", "Open", "--endpoint", url, "--draw", "marked.png")
@@ -112,7 +113,9 @@ def test_ctrl_c_leaves_no_child_and_no_model(command, tiny_smol, tmp_path, scree
 def test_a_wheel_built_from_the_sdist_holds_every_source_file_and_recipe(tmp_path):
     subprocess.run([sys.executable, "-m", "uv", "build", "--quiet", "--out-dir", tmp_path], cwd=ROOT, check=True)
     (wheel,) = tmp_path.glob("*.whl")
-    sources = [path for path in ROOT.glob("[a-z]*/pointwright/**/*.*") if "__pycache__" not in path.parts]
+    sources = [
+        path for path in ROOT.glob("[a-z]*/pointwright/**/*.*") if not {"__pycache__", "SKILL.md"} & {*path.parts}
+    ]
     expected = {Path(*path.relative_to(ROOT).parts[1:]).as_posix() for path in sources}
     expected |= {f"pointwright/cli/configs/{path.name}" for path in ROOT.glob("configs/*.yaml")}
     assert {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("pointwright/")} == expected

@@ -46,7 +46,7 @@ def test_a_kept_screenshot_and_skipped_tokens_change_no_answer(tiny_model, monke
     chats = chats_about(tiny_model, SCREEN, "the Save button", "the cog", "Open")
     engine.complete(chats_about(tiny_model, SCREEN, "something else"), sampling)
     replies, prompts = engine.complete(chats, sampling), network.tokenizer.prompts(chats)
-    monkeypatch.setattr("pointwright.vlm.decoding._Draft.skip_ahead", lambda *_: None)
+    monkeypatch.setattr(Decoder, "_skip_ahead", lambda _, draft, room: draft)
     for reply, plain in zip(
         replies, Decoder(network).replies(network.encode(prompts), prompts.branches, sampling), strict=True
     ):

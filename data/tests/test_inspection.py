@@ -45,7 +45,7 @@ def dataset(tmp_path):
 
 
 def test_counts_need_no_image(dataset, monkeypatch):
-    monkeypatch.delattr(Dataset, "__getitem__")
+    monkeypatch.setattr(Dataset, "__getitem__", None)
     found = measure(dataset)
     counts = {name: {value: tuple(row.values()) for value, row in rows.items()} for name, rows in found.by.items()}
     assert (found.screens, found.targets) == (2, 4)

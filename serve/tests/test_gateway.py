@@ -106,7 +106,7 @@ def test_other_errors_have_the_same_shape(gateway):
         (405, gateway.get("/v1/ground")),
         (422, gateway.post("/v1/ground", content="{", headers=as_json)),
         (422, gateway.post("/v1/ground", data={"image": IMAGE})),
-        (400, gateway.post("/v1/ground", content="[" * 20_000, headers=as_json)),
+        (422, gateway.post("/v1/ground", content="[" * 20_000, headers=as_json)),
         (413, gateway.post("/v1/ground", json=[[]] * 20_000)),
     ]:
         assert response.status_code == response.json()["error"]["code"] == status

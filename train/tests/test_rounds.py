@@ -79,7 +79,8 @@ def test_a_run_stopped_within_a_round_goes_on_exactly(run, whole, tmp_path, monk
 
 
 def test_a_round_that_lowers_validation_is_not_handed_over_and_ends_the_rounds(run, tmp_path):
-    manifest = run(tmp_path, fresh=LEFT, exam=RIGHT, epochs=6, count=5, patience=1, objective="answers", temperature=3)
+    misleading = {"fresh": LEFT, "objective": "answers", "temperature": 3, "learning_rate": 5e-2}
+    manifest = run(tmp_path, exam=RIGHT, epochs=6, count=5, patience=1, **misleading)
     (only,) = manifest.rounds.each
     assert only.result.accuracy < max(each.accuracy for each in manifest.validation)
     assert "stopped rising" in manifest.rounds.ending

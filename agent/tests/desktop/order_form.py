@@ -88,7 +88,7 @@ if "--table" in sys.argv:
     for place, title in enumerate(("Order", "State")):
         table.append_column(Gtk.TreeViewColumn(title, Gtk.CellRendererText(), text=place))
     tick = Gtk.CellRendererToggle()
-    tick.connect("toggled", lambda _, path: status.set_text(f"Ticked order {path}"))
+    tick.connect("toggled", lambda _, path: store.set_value(store.get_iter(path), 2, True))
     table.append_column(Gtk.TreeViewColumn("Paid", tick, active=2))
     table.connect("row-activated", lambda _, path, __: status.set_text(f"Opened order {path}"))
     scroller.add(table)

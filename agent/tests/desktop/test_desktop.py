@@ -1,5 +1,6 @@
 """Real applications on real X displays. The planner is a script, and checks the harness."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ WRITES = {"allow": [{"action": "write"}]}
 
 
 def document(prompt):
-    ref = next(line for line in prompt.splitlines() if line.startswith("| textbox")).split('" ')[-1].split()[0]
+    ref = re.search(r"\| textbox .*? (e\d+)", prompt)[1]
     return {"action": "type", "ref": ref, "text": MARKER, "expect": {"value": MARKER}}
 
 
@@ -82,7 +83,8 @@ def test_a_long_table_is_listed_as_far_as_it_shows(start, on):
     seen = ui.observe()
     assert seen.partial and 3 < len(seen.find_all(name="open", role="cell")) < 10
     cell = seen.find(name="open", context="Order 1")
-    assert on(ui, "click", None, "checkbox", "Order 2", expect={"text": "Ticked order 2"}).expected
+    assert on(ui, "click", None, "checkbox", "Order 2").ok
+    assert [each.context for each in ui.observe().elements if "checked" in each.states] == ["Order 2"]
     assert ui.act({"action": "scroll", "ref": cell.ref, "direction": "down", "screens": 100}).ok
     first = ui.observe().find_all(name="open")[1].context
     assert int(first.split()[1]) > 300

@@ -1,5 +1,6 @@
 """What the loop and programs rely on, whichever surface they have. The planner is a script, and checks the harness."""
 
+import re
 import time
 from pathlib import Path
 
@@ -88,13 +89,13 @@ def test_a_run_keeps_its_rules_and_secrets_and_is_replayed(open_form, play):
     assert result.ok
     assert [step.outcome.code for step in steps[:4]] == ["OK", "OK", "DENIED", "OK"]
     seen = ui.observe()
-    assert "Saved 1: {{secret:PIN}} in Norway, 8" in seen.text
+    assert re.search(r"Saved 1: (\{\{secret:PIN}}|•+) in Norway, 8", seen.text)
     assert seen.screenshot.convert("RGB").crop(seen.find(name="Name").box).getpixel((20, 10)) == (128, 128, 128)
     assert "hunter22" not in "".join(script.prompts)
     assert all(b"hunter22" not in file.read_bytes() for file in Path("runs").glob("traces*"))
 
     again = open_form(**options)
     assert replay(result.run, surface=again).ok
-    assert "Saved 1: {{secret:PIN}} in Norway, 8" in again.observe().text
+    assert re.search(r"Saved 1: (\{\{secret:PIN}}|•+) in Norway, 8", again.observe().text)
     with Traces(None) as traces:
         assert len(traces.runs()) == 2

@@ -19,8 +19,11 @@ def pick_device() -> torch.device:
     return torch.device("cuda")
 
 
+def cpu_has_bf16() -> bool:
+    cpu = torch.cpu.get_capabilities()
+    return bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
+
+
 def fastest_dtype(device: torch.device) -> torch.dtype:
     """bf16 where the hardware multiplies in it. Emulated, it is far slower than fp32."""
-    cpu = torch.cpu.get_capabilities()
-    native = device.type == "cuda" or cpu.get("avx512_bf16") or cpu.get("amx_bf16")
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if device.type == "cuda" or cpu_has_bf16() else torch.float32

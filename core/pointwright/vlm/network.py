@@ -15,7 +15,7 @@ from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDe
 from pointwright.models import Model
 from pointwright.vlm import cpu
 from pointwright.vlm.attention import Sight, shared_prefix_attention
-from pointwright.vlm.device import fastest_dtype, pick_device
+from pointwright.vlm.device import cpu_has_bf16, fastest_dtype, pick_device
 from pointwright.vlm.rows import Prefix, Row, Stretch, end_to_end
 from pointwright.vlm.tokens import Prompts, Tokenizer
 from pointwright.vlm.tower import Tower
@@ -46,7 +46,7 @@ class Network:
         if self.device.type == "cpu":
             cpu.keep_freed_memory()
             cpu.lighten_frozen_norms(module)
-            if module.dtype == torch.bfloat16 == fastest_dtype(self.device):
+            if module.dtype == torch.bfloat16 and cpu_has_bf16():
                 cpu.fuse_tower_gelu(module)
 
     @classmethod

@@ -80,6 +80,8 @@ class Database:
             raise PointwrightError(
                 'Postgres needs a driver. In the checkout, run `pip install ".[postgres]"`.'
             ) from None
+        if self._is_file:  # Or a password would stay in the file's free space after it was hidden.
+            sql.event.listen(self._engine, "connect", lambda sqlite, _: sqlite.execute("PRAGMA secure_delete = ON"))
         try:
             self._prepare(create)
         except BaseException:
