@@ -36,14 +36,16 @@ def run(tiny_smol, screens, tmp_path_factory):
     def go(folder, fresh=LEFT, exam=LEFT, epochs=0, asked=None, mix=(), **changes):
         def supply(number, weights):
             (asked if asked is not None else {})[number] = weights
-            return labelled(fresh, 3)
+            return labelled(fresh, changes.get("screens", ROUNDS.screens) // len(screens))
 
         mixture = [Ingredient(labelled(exam), 1, labelled(exam)), *(Ingredient(labelled(box)) for box in mix)]
         settings, rounds = TRAIN.model_copy(update={"epochs": epochs}), ROUNDS.model_copy(update=changes)
         train(base, mixture, settings, folder / "model", folder, mining=Mining(rounds, supply))
         return Manifest.read(folder / "model")
 
-    return go
+    with pytest.MonkeyPatch.context() as patch:  # What a tiny model learns in a few steps must not hang on the CPU.
+        patch.setattr("pointwright.vlm.network.fastest_dtype", lambda _: torch.float32)
+        yield go
 
 
 def adapter(folder, name="adapter"):
@@ -79,7 +81,7 @@ def test_a_run_stopped_within_a_round_goes_on_exactly(run, whole, tmp_path, monk
 
 
 def test_a_round_that_lowers_validation_is_not_handed_over_and_ends_the_rounds(run, tmp_path):
-    misleading = {"fresh": LEFT, "objective": "answers", "temperature": 3, "learning_rate": 5e-2}
+    misleading = {"fresh": LEFT, "screens": 45, "objective": "answers", "temperature": 3}
     manifest = run(tmp_path, exam=RIGHT, epochs=6, count=5, patience=1, **misleading)
     (only,) = manifest.rounds.each
     assert only.result.accuracy < max(each.accuracy for each in manifest.validation)

@@ -83,12 +83,17 @@ def test_a_long_table_is_listed_as_far_as_it_shows(start, on):
     seen = ui.observe()
     assert seen.partial and 3 < len(seen.find_all(name="open", role="cell")) < 10
     cell = seen.find(name="open", context="Order 1")
-    assert on(ui, "click", None, "checkbox", "Order 2").ok
-    assert [each.context for each in ui.observe().elements if "checked" in each.states] == ["Order 2"]
+    assert "--input physical" in on(ui, "click", None, "checkbox", "Order 2").message
     assert ui.act({"action": "scroll", "ref": cell.ref, "direction": "down", "screens": 100}).ok
     first = ui.observe().find_all(name="open")[1].context
     assert int(first.split()[1]) > 300
     assert on(ui, "click", first, count=2, expect={"text": f"Opened {first}"}).expected
+
+
+def test_physical_input_ticks_a_checkbox_in_a_table(start, on):
+    ui = start(more="--table", input="physical")
+    assert on(ui, "click", None, "checkbox", "Order 2").ok
+    assert [each.context for each in ui.observe().elements if "checked" in each.states] == ["Order 2"]
 
 
 def test_a_revealed_password_stays_hidden(start, on):

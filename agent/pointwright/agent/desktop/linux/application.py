@@ -141,6 +141,8 @@ class LinuxApplication:
             str(each).lower() for each in self._tree.ask(remote.call("Action.GetName", "i", n) for n in range(count))
         ]
         name = next((each for each in _ACTION_NAMES[verb] if each in names), None)
+        if name == "toggle" and len(names) > 1 and self._toolkit.startswith("gtk"):
+            return False  # A checkbox in a table. Its toggle opens the row, and ticks nothing.
         return name is not None and self._send(remote.call("Action.DoAction", "i", names.index(name)))
 
     def _send(self, call: Message) -> bool:
