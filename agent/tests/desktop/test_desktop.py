@@ -85,7 +85,7 @@ def test_a_long_table_is_listed_as_far_as_it_shows(start, on):
     cell = seen.find(name="open", context="Order 1")
     assert "--input physical" in on(ui, "click", None, "checkbox", "Order 2").message
     assert ui.act({"action": "scroll", "ref": cell.ref, "direction": "down", "screens": 100}).ok
-    first = ui.observe().find_all(name="open")[1].context
+    first = ui.observe().find_all(name="open", role="cell")[1].context
     assert int(first.split()[1]) > 300
     assert on(ui, "click", first, count=2, expect={"text": f"Opened {first}"}).expected
 
