@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -26,7 +27,8 @@ def observe(elements: int, rounds: int) -> dict[str, list[float]]:
     with PrivateDisplay(Screen(Size(2560, 4320), 1, "light", None, show=False)) as display:
         os.environ |= display.environment
         pipes = subprocess.PIPE
-        with subprocess.Popen([*_GTK_SIDE, "show", str(elements)], stdout=pipes) as window:
+        with subprocess.Popen([*_GTK_SIDE, "show", str(elements)], stdout=pipes) as window, ExitStack() as stack:
+            stack.callback(window.kill)
             assert window.stdout and window.stdout.readline()
             with Desktop.open("grid") as ui, subprocess.Popen([*_GTK_SIDE, "walk"], stdin=pipes, stdout=pipes) as peer:
                 assert peer.stdin and peer.stdout
@@ -40,7 +42,6 @@ def observe(elements: int, rounds: int) -> dict[str, list[float]]:
                     ours = {*(each.value or each.name for each in seen.elements), *seen.text.splitlines()}
                     if len(ours) != elements or ours != set(walked["words"]):
                         sys.exit("The two sides did not read the same elements.")
-            window.kill()
     return {side: own[1:] for side, own in times.items()}
 
 

@@ -12,7 +12,7 @@ from pointwright.geometry import Box
 
 ROOT = "/org/a11y/atspi/accessible/root"
 _NOTHING, _CACHE = "/org/a11y/atspi/null", "/org/a11y/atspi/cache"
-_MOST_CHILDREN, _MOST_ITEMS, _MOST_OPTIONS = 1000, 10_000, 500
+_MOST_CELLS, _MOST_ITEMS, _MOST_OPTIONS = 1000, 10_000, 500
 _PROBE_STEP = (24, 14)  # Less than a column and a row.
 FAR = 10**6  # GTK puts what is out of view at the least integer.
 _LABELLED_BY = 2
@@ -181,7 +181,8 @@ def _bits(halves: Any) -> int:
 
 
 def _is_crowded(item: Item) -> bool:
-    return item.count > _MOST_CHILDREN
+    """Widgets exist anyway. A table makes an object for each cell that it is asked about."""
+    return item.count > (_MOST_CELLS if item.number in vocabulary.COLLECTIONS else _MOST_ITEMS)
 
 
 def _may_show(parent: Item, child: Item, is_scrolled: bool) -> bool:

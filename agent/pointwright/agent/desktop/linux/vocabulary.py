@@ -10,6 +10,7 @@ _NUMBERS_OF_ROLE = {
 }  # fmt: skip
 ROLES = {number: role for role, numbers in _NUMBERS_OF_ROLE.items() for number in numbers}
 MENU, MENU_BAR, PASSWORD = 33, 34, 40
+COLLECTIONS = (31, 55, 65, 66)  # Lists, tables and trees.
 SHOWING, VISIBLE = 1 << 25, 1 << 30
 _USABLE, _READ_ONLY = 1 << 8 | 1 << 24, 1 << 43
 _BITS_OF_STATE = {
