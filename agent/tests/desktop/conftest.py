@@ -11,7 +11,7 @@ from pointwright.agent.screens import Screen
 from pointwright.geometry import Size
 
 FORM = f"/usr/bin/python3 '{Path(__file__).with_name('order_form.py')}'"
-PACKAGES = "at-spi2-core dbus featherpad gir1.2-gtk-3.0 mousepad openbox python3-gi xvfb"
+PACKAGES = "at-spi2-core dbus featherpad gir1.2-gtk-3.0 gir1.2-gtk-4.0 mousepad openbox python3-gi xvfb"
 
 
 @pytest.fixture(autouse=True)

@@ -96,6 +96,29 @@ def test_physical_input_ticks_a_checkbox_in_a_table(start, on):
     assert [each.context for each in ui.observe().elements if "checked" in each.states] == ["Order 2"]
 
 
+GTK_4 = """
+import gi
+gi.require_version("Gtk", "4.0")
+from gi.repository import GLib, Gtk
+Gtk.init()
+column, field, button = Gtk.Box(), Gtk.Entry(text="hunter22", visibility=False), Gtk.Button(label="Count")
+button.connect("clicked", lambda _: button.set_label(f"Has {len(field.get_text())}"))
+column.append(field)
+column.append(button)
+Gtk.Window(title="Four", child=column).present()
+GLib.MainLoop().run()
+"""
+
+
+def test_gtk_4_is_driven_and_gives_no_hidden_text_away(start, on, tmp_path):
+    (tmp_path / "four.py").write_text(GTK_4)
+    ui = start("/usr/bin/python3 four.py")
+    assert ui.observe().find(role="textbox").value is None
+    typed = on(ui, "type", None, "textbox", text="abc")
+    assert typed.ok and "not read back" in typed.message
+    assert on(ui, "click", "Count").ok and ui.observe().find(role="button", name="Has 3")
+
+
 def test_a_revealed_password_stays_hidden(start, on):
     ui = start()
     assert on(ui, "type", "Password", text="ab").ok and on(ui, "press", "Password", key="Enter").ok

@@ -17,7 +17,8 @@ from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
 from pointwright.agent.secrets import PLACEHOLDER, Secrets
 from pointwright.agent.surface import Aim
 
-_SECONDS_OF_QUIET = 0.15  # Qt carries out a press 0.1 s after it is asked.
+_SECONDS_OF_QUIET = 0.15
+_SECONDS_FOR_A_CHANGE = 0.5  # Qt and GTK 4 show a button going down before they carry the press out.
 _SECONDS_TO_SETTLE = 2  # An application says nothing of its work, and one with a clock never rests.
 FROZEN = "The application does not answer."
 
@@ -47,7 +48,7 @@ class Courier:
         except SurfaceLost as error:
             return Outcome("CRASHED", "unknown" if was_sent else "not_delivered", "deliver", str(error), settled=False)
         try:
-            scene, settled = self._settle()
+            scene, settled = self._settle(now.scene)
         except Unresponsive:
             return Outcome(
                 "TIMEOUT", "unknown", "deliver", f"It was sent. {FROZEN} Look before going on.", settled=False
@@ -56,7 +57,8 @@ class Courier:
             return Outcome("OK", "delivered", "app", str(error))
         entry = pins[0].entry if pins else None
         node = entry and next((each for each in scene.nodes if each.key == entry.node.key), None)
-        if wanted is not None and entry and "password" not in entry.node.states and node and not _holds(node, wanted):
+        node = node if node and node.value is not None and entry and "password" not in entry.node.states else None
+        if wanted is not None and node and not _holds(node, wanted):
             held = self.secrets.hide(node.value or "")[:200]
             return Outcome("VALUE_MISMATCH", "delivered", "app", f'It holds "{held}".', settled=settled)
         unread = isinstance(aim.action, actions.Type) and not node
@@ -97,14 +99,20 @@ class Courier:
             raise needs_devices(f"`{action.action}`" if entry else "No element is there, so it")
         return None
 
-    def _settle(self) -> tuple[Scene, bool]:
-        deadline, before = time.monotonic() + _SECONDS_TO_SETTLE, self.app.look()
+    def _settle(self, start: Scene) -> tuple[Scene, bool]:
+        began, before = time.monotonic(), self.app.look()
         while True:
             time.sleep(_SECONDS_OF_QUIET)
-            scene = self.app.look()
-            if scene == before or time.monotonic() > deadline:
+            scene, waited = self.app.look(), time.monotonic() - began
+            may_be_due = waited < _SECONDS_FOR_A_CHANGE and _content(scene) == _content(start)
+            if (scene == before and not may_be_due) or waited > _SECONDS_TO_SETTLE:
                 return scene, scene == before
             before = scene
+
+
+def _content(scene: Scene) -> object:
+    """Without states, since a button that is going down changes its own."""
+    return scene.panes, [(node.key, node.name, node.value) for node in scene.nodes]
 
 
 def _holds(node: Node, wanted: str | float) -> bool:

@@ -1,6 +1,7 @@
 """Harvests each new state of a native application while a person clicks through it. Nothing is pressed from here."""
 
 import hashlib
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from pointwright.progress import say
 _SECONDS_BETWEEN_LOOKS = 0.25
 _FIELDS = ("textbox", "spinbutton", "combobox", "slider")
 _SMALLEST_SIDE = 6
+_AFTER_A_NAME = re.compile(r":$| \((F\d+|\w+(\+\w+)+)\)$")  # A label's colon, or a tooltip's shortcut.
 
 
 def record_desktop(folder: Path, name: str, seed: int = 0, screens: int | None = None) -> Dataset:
@@ -62,9 +64,9 @@ def _survey(seen: Observation) -> Survey:
 
 
 def _element(control: Control) -> Element:
-    box = control.box
+    box, name = control.box, _AFTER_A_NAME.sub("", control.name)
     # A tree does not say whether a name is drawn. A button too narrow for its name shows a picture.
-    is_icon = control.role == "button" and box.width < min(1.6, 0.3 * len(control.name) + 0.5) * box.height
+    is_icon = control.role in ("button", "checkbox") and box.width < min(1.6, 0.3 * len(name) + 0.5) * box.height
     form: Form = "field" if control.role in _FIELDS else "icon" if is_icon else "label"
     problem: Problem | None = None
     if not control.in_view:
@@ -74,7 +76,7 @@ def _element(control: Control) -> Element:
     elif min(box.width, box.height) < _SMALLEST_SIDE:
         problem = "tiny"
     title = control.context if control.in_record else None
-    text = control.name * (form != "icon")
+    text = name * (form != "icon")
     return Element(
-        control.role, control.name, text, form, control.states, box, box, problem, None, title, title or "", bool(title)
+        control.role, name, text, form, control.states, box, box, problem, None, title, title or "", bool(title)
     )

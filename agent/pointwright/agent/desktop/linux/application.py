@@ -107,7 +107,7 @@ class LinuxApplication:
 
     def _reader(self) -> Reader:
         assert self._root
-        return Reader(self._tree, self._root, int(self._from_window))
+        return Reader(self._tree, self._root, is_gtk_4=self._from_window)
 
     def _windows(self) -> list[Window]:
         windows, others = list[Window](), set(self._others)

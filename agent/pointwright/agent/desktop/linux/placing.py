@@ -23,7 +23,9 @@ def read_scene(reader: Reader | None, windows: Sequence[Window], *, from_window:
     reader.fill([top for _, top in pairs])
     scene.partial = reader.partial
     for place, top in pairs:
-        x, y = windows[place].body[:2] if from_window else (0, 0)
+        body = windows[place].body
+        border = max(0, body.width - top.box.width * scene.scale) / 2
+        x, y = (body.x0 + border, body.y0 + border) if from_window else (0, 0)
         _flatten(top, None, place, Frame(Box.from_xywh(x, y, scene.scale, scene.scale), Size(1, 1)), scene)
     return scene
 

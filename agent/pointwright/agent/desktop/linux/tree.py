@@ -33,15 +33,16 @@ class Item:
 
 
 class Reader:
-    """For one reading. `coordinates` is AT-SPI's: 0 on the screen, 1 in the window."""
+    """For one reading."""
 
-    def __init__(self, bus: Bus, root: Remote, coordinates: int) -> None:
-        self._bus, self._root, self._coordinates = bus, root, coordinates
+    def __init__(self, bus: Bus, root: Remote, *, is_gtk_4: bool) -> None:
+        self._bus, self._root, self._is_gtk_4 = bus, root, is_gtk_4
+        self._coordinates = int(is_gtk_4)  # It knows places only within the window.
         self.partial = False
         # GTK tells of all its widgets in one answer. Qt does not, and nobody does of a table's cells.
         told = bus.one(Remote(root.owner, _CACHE).call("Cache.GetItems")) or []
         self._known = {
-            row[0][1]: Item(Remote(*row[0]), row[7], _bits(row[9]), row[6], row[4])
+            row[0][1]: Item(Remote(*row[0]), row[7], self._bits(row[9]), row[6], row[4])
             for row in told
             if len(row) == 10 and row[4] >= 0  # Of a menu or a table, it does not count the children.
         }
@@ -123,7 +124,7 @@ class Reader:
         for place, remote in enumerate(unknown):
             role, states, name, count = answers[4 * place : 4 * place + 4]
             if role is not None and states:  # Otherwise it has gone meanwhile.
-                self._known[remote.path] = Item(remote, role, _bits(states), name or "", count or 0)
+                self._known[remote.path] = Item(remote, role, self._bits(states), name or "", count or 0)
         return [[self._known[each.path] for each in family if each.path in self._known] for family in families]
 
     def _measure(self, items: Sequence[Item]) -> None:
@@ -155,6 +156,10 @@ class Reader:
         worded = [each for each in items if each.role == "textbox" or (each.role in ("text", "cell") and not each.name)]
         worded = [each for each in worded if each.number != vocabulary.PASSWORD]
         long = [each for each in worded if "multiline" in vocabulary.states_of(each.number, each.bits)]
+        if self._is_gtk_4:  # A field that shows dots looks like any other there, and would give its text away.
+            worded = [each for each in worded if each.role != "textbox"] + [
+                each for each in long if each.role == "textbox"
+            ]
         counts = self._bus.ask(each.remote.get("Text.CharacterCount") for each in long)
         ends = {each.remote: min(count or 0, LONGEST_VALUE) for each, count in zip(long, counts, strict=True)}
         texts = self._bus.ask(each.remote.call("Text.GetText", "ii", 0, ends.get(each.remote, -1)) for each in worded)
@@ -175,9 +180,10 @@ class Reader:
         for combobox in comboboxes:
             combobox.options = tuple(each.name for each in self.options_of(combobox))
 
-
-def _bits(halves: Any) -> int:
-    return sum(int(half) << 32 * place for place, half in enumerate(halves))
+    def _bits(self, halves: Any) -> int:
+        bits = sum(int(half) << 32 * place for place, half in enumerate(halves))
+        # GTK 4 says only of windows that they show.
+        return bits | vocabulary.SHOWING if self._is_gtk_4 and bits & vocabulary.VISIBLE else bits
 
 
 def _is_crowded(item: Item) -> bool:
