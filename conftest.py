@@ -1,5 +1,6 @@
 """Fixtures for every part's tests. Tiny models have random weights and the real processors."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -24,6 +25,9 @@ settings.load_profile("seeded")
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests compare in fp32 on the CPU, on a GPU box too.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # Workers that each take every core slow one another to a crawl.
+gc.set_threshold(50_000)  # With torch loaded, each full collection takes most of a second.
+# Hundreds of tests start Playwright's driver.
+os.environ.setdefault("NODE_COMPILE_CACHE", str(Path(__file__).parent / ".node_cache"))
 SHARED = os.environ.get("POINTWRIGHT_SHARED")
 PROCESSOR_FILES = ["*.json", "*.txt", "*.jinja"]
 

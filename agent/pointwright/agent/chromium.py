@@ -17,6 +17,7 @@ from pointwright.geometry import Size
 from pointwright.progress import say
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_WITHOUT_WINDOWS = "chromium-headless-shell"  # It starts in half the time.
 # A frame out of view is never drawn, hence the timer.
 _TWO_FRAMES = """new Promise((done) => {
   requestAnimationFrame(() => requestAnimationFrame(done));
@@ -24,9 +25,10 @@ _TWO_FRAMES = """new Promise((done) => {
 })"""
 
 
-def installed_chromium() -> str | None:
+def installed_chromium(*, visible: bool = False) -> str | None:
     """The browser that the user chose, or one on PATH. None leaves it to Playwright's own."""
-    return os.environ.get("POINTWRIGHT_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
+    names = _NAMES if visible else (_WITHOUT_WINDOWS, *_NAMES)
+    return os.environ.get("POINTWRIGHT_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
 
 
 @asynccontextmanager
@@ -39,8 +41,9 @@ async def open_chromium(
         )
     async with async_playwright() as playwright:
         try:
+            program = installed_chromium(visible=visible)
+            options: dict[str, Any] = {"executable_path": program, "headless": not visible, "args": flags}
             # Ctrl-C is ours to handle: a recording still has to be saved.
-            options: dict[str, Any] = {"executable_path": installed_chromium(), "headless": not visible, "args": flags}
             browser = await _launch(partial(playwright.chromium.launch, handle_sigint=False, **options), sandbox)
         except Error as error:
             raise PointwrightError(

@@ -1,8 +1,11 @@
 """The entry point: a user's mistake ends as one line, and a signal as an orderly stop."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
+import threading
 
 from typer import TyperException
 
@@ -10,9 +13,11 @@ from pointwright.cli.commands import app
 from pointwright.errors import PointwrightError
 
 _INTERRUPTED = 130
+_SECONDS_OF_START_UP, _OBJECTS_BETWEEN_COLLECTIONS = 20, 100_000
 
 
 def main() -> None:
+    _spare_collections()
     for name in ("SIGTERM", "SIGHUP"):
         # Under nohup the hang-up is ignored, and must stay so.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
@@ -36,6 +41,15 @@ def main() -> None:
         # Everything is cleaned up. A normal exit would wait for threads whose requests nobody wants any more.
         sys.stdout.flush()
         os._exit(code)
+
+
+def _spare_collections() -> None:
+    """Looking through torch and transformers for garbage adds seconds to their import, and again to the exit."""
+    as_usual = threading.Timer(_SECONDS_OF_START_UP, gc.set_threshold, gc.get_threshold())
+    as_usual.daemon = True
+    as_usual.start()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str, code: int = 1) -> int:
