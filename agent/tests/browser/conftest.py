@@ -5,6 +5,7 @@ import time
 import pytest
 
 from pointwright.agent import Browser
+from pointwright.agent.chromium import installed_chromium
 
 # The request is synchronous, so it is in the log whatever the page does next.
 PRELUDE = """<script>
@@ -64,15 +65,24 @@ def site(site):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, chromium):
     return tmp_path_factory.mktemp("folder")
 
 
 @pytest.fixture(scope="module")
-def shared_browser(tmp_path_factory, folder):
+def chromium():
+    """The whole browser, as most other tests get the headless shell."""
+    return installed_chromium(visible=True)
+
+
+@pytest.fixture(scope="module")
+def shared_browser(tmp_path_factory, folder, chromium):
     start = tmp_path_factory.mktemp("start") / "start.html"
     start.write_text("<p>Start")
-    with Browser.open(start.as_uri(), folder=folder) as ui:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POINTWRIGHT_CHROMIUM", chromium or "")
+        ui = Browser.open(start.as_uri(), folder=folder)
+    with ui:
         yield ui
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from pointwright.actions import parse_action
+from pointwright.agent.chromium import installed_chromium
 
 SAVE = "<button onclick=hit('saved')>Save</button>"
 SPACER = "<div style=height:3000px></div>"
@@ -18,6 +19,12 @@ LIVELY = {
     "redrawn_table": f"<table></table><script>$('table').innerHTML = {ROWS}</script>"
     + TICK.format(f"if (n === 1) $('table').innerHTML = {ROWS}"),
 }
+
+
+@pytest.fixture(scope="module", params=["whole", "shell"])
+def chromium(request):
+    """They differ in tabs and downloads."""
+    return installed_chromium(visible=request.param == "whole")
 
 
 @pytest.mark.parametrize("page", LIVELY.values(), ids=LIVELY)

@@ -42,6 +42,8 @@ async def judge(action: actions.Action, gesture: Gesture, attempt: Attempt, time
         return outcome("MISSED", "unknown", "deliver", "The target moved while the button was down.")
     # Keys that the browser acknowledged have arrived, though some fire no event. A click must be seen.
     acknowledged = attempt.sent and attempt.watched != "pointer"
+    # A pop-up that closes itself on a click can take its report with it.
+    acknowledged |= attempt.sent and any(pin.frame.page.is_closed() for pin in gesture.pins)
     if not (landed or acknowledged or (dialog and not attempt.watched)):
         if attempt.sent:
             return outcome("MISSED", "unknown", "deliver", f"It was sent, and the page did not see it. {_LOOK}")

@@ -82,6 +82,8 @@ class Tabs:
         page.on("crash", lambda _: self._lose("The page has crashed."))
         page.on("filechooser", lambda _: None)  # With a listener, no native window opens.
         with suppress(Error):  # It closed at once.
+            if not page.url:  # The headless shell keeps the tab that a download opened, and never draws it.
+                await page.close()
             tab = await Camera.on(page)
             self.traffic.watch(page, tab.session)
             self.open.append(tab)
