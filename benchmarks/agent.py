@@ -92,7 +92,7 @@ def main() -> None:
     with serve_pages() as served, tempfile.TemporaryDirectory(dir=runs) as folder:
         urls = {page: served[page] for page in options.pages}
         with sync_playwright() as playwright:
-            chromium = installed_chromium() or playwright.chromium.executable_path
+            chromium = installed_chromium(visible=True) or playwright.chromium.executable_path
             browser = playwright.chromium.launch(executable_path=chromium)
             versions: dict[str, object] = {"chromium": browser.version}
             tab = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})

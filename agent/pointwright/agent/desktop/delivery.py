@@ -11,8 +11,8 @@ from pointwright import actions
 from pointwright.agent.aliases import Aliases
 from pointwright.agent.desktop import gestures, physical
 from pointwright.agent.desktop.aiming import Pin, check_fit, pin_focus, renewed
-from pointwright.agent.desktop.listing import Listing
-from pointwright.agent.desktop.scene import LONGEST_VALUE, Application, Node, Scene, Unresponsive, needs_devices
+from pointwright.agent.desktop.listing import Entry, Listing
+from pointwright.agent.desktop.scene import LONGEST_VALUE, Application, Scene, Unresponsive, needs_devices
 from pointwright.agent.outcome import Outcome, Refusal, SurfaceLost
 from pointwright.agent.secrets import PLACEHOLDER, Secrets
 from pointwright.agent.surface import Aim
@@ -55,13 +55,11 @@ class Courier:
             )
         except SurfaceLost as error:
             return Outcome("OK", "delivered", "app", str(error))
-        entry = pins[0].entry if pins else None
-        node = entry and next((each for each in scene.nodes if each.key == entry.node.key), None)
-        node = node if node and node.value is not None and entry and "password" not in entry.node.states else None
-        if wanted is not None and node and not _holds(node, wanted):
-            held = self.secrets.hide(node.value or "")[:200]
-            return Outcome("VALUE_MISMATCH", "delivered", "app", f'It holds "{held}".', settled=settled)
-        unread = isinstance(aim.action, actions.Type) and not node
+        held = _read_back(pins[0].entry if pins else None, scene)
+        if wanted is not None and held is not None and not _agree(held, wanted):
+            message = f'It holds "{self.secrets.hide(held)[:200]}".'
+            return Outcome("VALUE_MISMATCH", "delivered", "app", message, settled=settled)
+        unread = isinstance(aim.action, actions.Type) and held is None
         return Outcome("OK", "delivered", "app", "The text was not read back." * unread, settled=settled)
 
     def _checked(self, action: actions.Action, pins: list[Pin], now: Listing, observed: Image | None) -> list[Pin]:
@@ -115,8 +113,13 @@ def _content(scene: Scene) -> object:
     return scene.panes, [(node.key, node.name, node.value) for node in scene.nodes]
 
 
-def _holds(node: Node, wanted: str | float) -> bool:
-    value = node.value or ""
+def _read_back(entry: Entry | None, scene: Scene) -> str | None:
+    if entry is None or "password" in entry.node.states:
+        return None
+    return next((node.value for node in scene.nodes if node.key == entry.node.key), None)
+
+
+def _agree(value: str, wanted: str | float) -> bool:
     if isinstance(wanted, str):
         return value[:LONGEST_VALUE] == wanted[:LONGEST_VALUE]
     try:

@@ -40,7 +40,7 @@ class LinuxApplication:
         self._others = display.main_windows(window.pid) - {window.id}
         toolkit = bus.ask(map(root.get, ["Application.ToolkitName", "Application.Version"])) if bus and root else []
         self._toolkit = " ".join(map(str, toolkit)).lower()
-        self._from_window = self._toolkit.startswith("gtk 4")
+        self._is_gtk_4 = self._toolkit.startswith("gtk 4")
 
     def look(self) -> Scene:
         with self._while_it_runs():
@@ -53,7 +53,7 @@ class LinuxApplication:
             if self._is_private and front != self._focused:  # No window manager runs there to do it.
                 self._display.focus(front)
                 self._focused = front
-            return read_scene(self._reader() if self._bus else None, windows, from_window=self._from_window)
+            return read_scene(self._reader() if self._bus else None, windows, is_gtk_4=self._is_gtk_4)
 
     def photograph(self, scene: Scene) -> Image:
         with self._while_it_runs():
@@ -107,7 +107,7 @@ class LinuxApplication:
 
     def _reader(self) -> Reader:
         assert self._root
-        return Reader(self._tree, self._root, is_gtk_4=self._from_window)
+        return Reader(self._tree, self._root, is_gtk_4=self._is_gtk_4)
 
     def _windows(self) -> list[Window]:
         windows, others = list[Window](), set(self._others)

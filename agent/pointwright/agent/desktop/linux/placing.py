@@ -11,13 +11,13 @@ from pointwright.geometry import Box, Frame, Size
 _SCALE_STEP = 0.25
 
 
-def read_scene(reader: Reader | None, windows: Sequence[Window], *, from_window: bool) -> Scene:
+def read_scene(reader: Reader | None, windows: Sequence[Window], *, is_gtk_4: bool) -> Scene:
     scene = Scene([Pane(each.id, each.title, each.body, each.is_modal) for each in windows])
     if reader is None:
         return scene
     tops, pairs = reader.windows(), list[tuple[int, Item]]()
     for place, window in enumerate(windows):
-        if found := _top_of(window, tops, scene, from_window=from_window):
+        if found := _top_of(window, tops, scene, is_gtk_4=is_gtk_4):
             tops = [each for each in tops if each is not found]
             pairs.append((place, found))
     reader.fill([top for _, top in pairs])
@@ -25,21 +25,21 @@ def read_scene(reader: Reader | None, windows: Sequence[Window], *, from_window:
     for place, top in pairs:
         body = windows[place].body
         border = max(0, body.width - top.box.width * scene.scale) / 2
-        x, y = (body.x0 + border, body.y0 + border) if from_window else (0, 0)
+        x, y = (body.x0 + border, body.y0 + border) if is_gtk_4 else (0, 0)
         _flatten(top, None, place, Frame(Box.from_xywh(x, y, scene.scale, scene.scale), Size(1, 1)), scene)
     return scene
 
 
-def _top_of(window: Window, tops: Sequence[Item], scene: Scene, *, from_window: bool) -> Item | None:
+def _top_of(window: Window, tops: Sequence[Item], scene: Scene, *, is_gtk_4: bool) -> Item | None:
     """The chosen window also tells the scale."""
-    box = window.body if from_window else window.whole
+    box = window.body if is_gtk_4 else window.whole
 
     def scale_of(top: Item) -> float:
         return max(1, round(box.width / top.box.width / _SCALE_STEP) * _SCALE_STEP)
 
     def distance(top: Item) -> float:
         scale = scale_of(top)
-        corner = 0 if from_window else abs(top.box.x0 * scale - box.x0) + abs(top.box.y1 * scale - box.y1)
+        corner = 0 if is_gtk_4 else abs(top.box.x0 * scale - box.x0) + abs(top.box.y1 * scale - box.y1)
         return corner + abs(top.box.width * scale - box.width)
 
     # Namesakes may be windows that were not chosen, so the place decides among them.

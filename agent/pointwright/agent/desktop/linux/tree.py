@@ -155,11 +155,9 @@ class Reader:
             item.value = None if number is None else f"{number:.15g}"
         worded = [each for each in items if each.role == "textbox" or (each.role in ("text", "cell") and not each.name)]
         worded = [each for each in worded if each.number != vocabulary.PASSWORD]
-        long = [each for each in worded if "multiline" in vocabulary.states_of(each.number, each.bits)]
+        long = list(filter(_is_multiline, worded))
         if self._is_gtk_4:  # A field that shows dots looks like any other there, and would give its text away.
-            worded = [each for each in worded if each.role != "textbox"] + [
-                each for each in long if each.role == "textbox"
-            ]
+            worded = [each for each in worded if each.role != "textbox" or _is_multiline(each)]
         counts = self._bus.ask(each.remote.get("Text.CharacterCount") for each in long)
         ends = {each.remote: min(count or 0, LONGEST_VALUE) for each, count in zip(long, counts, strict=True)}
         texts = self._bus.ask(each.remote.call("Text.GetText", "ii", 0, ends.get(each.remote, -1)) for each in worded)
@@ -184,6 +182,10 @@ class Reader:
         bits = sum(int(half) << 32 * place for place, half in enumerate(halves))
         # GTK 4 says only of windows that they show.
         return bits | vocabulary.SHOWING if self._is_gtk_4 and bits & vocabulary.VISIBLE else bits
+
+
+def _is_multiline(item: Item) -> bool:
+    return "multiline" in vocabulary.states_of(item.number, item.bits)
 
 
 def _is_crowded(item: Item) -> bool:
